@@ -1,0 +1,82 @@
+use backtrail_snapshot::scan::Scope;
+use backtrail_store::{Commit, Staging};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::locked::Provenance;
+use crate::operation::Operation;
+use crate::{Checkpoint, Code, Error, Phase, Result, Trigger, Workspace, credentials};
+
+const LONGEST_TITLE: usize = 500;
+
+/// A request for a checkpoint.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Capture {
+    /// A name to find it by. A titled checkpoint is made even if nothing has changed, and never expires.
+    pub title: Option<String>,
+    /// Makes a retry return the first result.
+    #[serde(skip)]
+    pub operation_key: Option<String>,
+}
+
+/// The result of a capture.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Captured {
+    /// The workspace as it is.
+    pub checkpoint: Checkpoint,
+    /// False if nothing had changed, so that an earlier checkpoint serves.
+    pub created: bool,
+    /// Whether this is the result of an earlier request with the same key.
+    pub replayed: bool,
+}
+
+impl Workspace {
+    /// Records the workspace as it is, durably. Nothing is written in it or in `.git`.
+    pub fn capture(&self, request: &Capture) -> Result<Captured> {
+        let title = request.title.as_deref().map(checked_title).transpose()?;
+        let operation = Operation::new(self, request.operation_key.as_deref(), &("capture", request))?;
+        let locked = self.lock()?;
+        let ledger = self.ledger();
+        if let Some(id) = operation
+            .map(|operation| operation.earlier(ledger))
+            .transpose()?
+            .flatten()
+            .and_then(|earlier| earlier.checkpoint)
+        {
+            return Ok(Captured { checkpoint: ledger.checkpoint(id)?, created: false, replayed: true });
+        }
+        locked.refuse_inside_own_step()?;
+
+        let quotas = self.project.settings().quotas();
+        let objects = Staging::new(self.project.store(), quotas);
+        let provenance =
+            Provenance { title, ..Provenance::new(self.run().id, Trigger::Manual, Phase::Standalone) };
+        let present = locked.observe(&objects, Scope::Everything, provenance)?;
+        match operation {
+            None => locked.commit(&objects, &present, quotas)?,
+            Some(operation) => objects.commit(Commit::durable(quotas), || {
+                locked.record(&present)?;
+                operation.record(ledger, Some(present.checkpoint.id), None)
+            })?,
+        }
+        Ok(Captured { created: present.is_new, checkpoint: present.checkpoint, replayed: false })
+    }
+}
+
+fn checked_title(title: &str) -> Result<String> {
+    if title.trim().is_empty() || title.chars().count() > LONGEST_TITLE {
+        let message = format!("a title must have 1 to {LONGEST_TITLE} characters");
+        return Err(Error::new(Code::InvalidArgument, message, "give another title, or none"));
+    }
+    Ok(credentials::mask(title.trim()))
+}
+
+/// A command or a prompt as a title: masked, and cut to a length that a list can carry.
+pub(crate) fn title_from(text: &str) -> String {
+    // Masking sees more than is kept, so that the cut cannot leave half a credential unrecognised.
+    let masked = credentials::mask(&text.trim().chars().take(16 * LONGEST_TITLE).collect::<String>());
+    match masked.char_indices().nth(LONGEST_TITLE) {
+        Some((cut, _)) => format!("{}…", &masked[..cut]),
+        None => masked,
+    }
+}

@@ -1,0 +1,76 @@
+use std::path::{Path, PathBuf};
+
+use backtrail_snapshot::RelPath;
+use serde::{Deserialize, Serialize};
+
+use super::{Checkpoint, Json, Ledger};
+use crate::{CheckpointId, Code, Error, Result, RunId, Timestamp, WorkspaceId};
+
+/// How the timeline names the Run that a workspace's commands write to.
+const OWN_RUN_NAME: &str = "you";
+
+/// What the ledger holds of one root folder.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WorkspaceRecord {
+    pub id: WorkspaceId,
+    pub name: String,
+    /// From the top of the file system; this type can carry any bytes through JSON.
+    root: RelPath,
+    pub own_run: RunId,
+    /// When it was last moved by hand. Older checkpoints know it by other inodes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub relinked_at: Option<Timestamp>,
+}
+
+impl WorkspaceRecord {
+    pub fn root(&self) -> PathBuf {
+        self.root.under(Path::new("/"))
+    }
+
+    pub fn set_root(&mut self, root: &Path) {
+        self.root = RelPath::from_top(root);
+    }
+}
+
+impl Ledger<'_> {
+    /// Records a workspace with its own Run.
+    pub fn add_workspace(self, name: &str, root: &Path) -> Result<WorkspaceRecord> {
+        let id = WorkspaceId(self.next_number("workspaces")?);
+        let own_run = self.add_run(id, OWN_RUN_NAME)?.id;
+        let record = WorkspaceRecord {
+            id,
+            name: name.to_owned(),
+            root: RelPath::from_top(root),
+            own_run,
+            relinked_at: None,
+        };
+        self.change("INSERT INTO workspaces VALUES (?, NULL, ?)", (id, Json(&record)))?;
+        Ok(record)
+    }
+
+    pub fn update_workspace(self, record: &WorkspaceRecord) -> Result<()> {
+        self.change("UPDATE workspaces SET record = ? WHERE id = ?", (Json(record), record.id))
+    }
+
+    pub fn workspace(self, id: WorkspaceId) -> Result<WorkspaceRecord> {
+        self.record("SELECT record FROM workspaces WHERE id = ?", [id])?.ok_or_else(|| {
+            Error::new(
+                Code::NotFound,
+                format!("there is no workspace {id}"),
+                "`backtrail projects` lists them",
+            )
+        })
+    }
+
+    /// The workspace's newest state, which its stat cache describes.
+    pub fn head(self, id: WorkspaceId) -> Result<Option<Checkpoint>> {
+        self.record(
+            "SELECT record FROM checkpoints WHERE id = (SELECT head FROM workspaces WHERE id = ?)",
+            [id],
+        )
+    }
+
+    pub fn set_head(self, id: WorkspaceId, head: CheckpointId) -> Result<()> {
+        self.change("UPDATE workspaces SET head = ? WHERE id = ?", (head, id))
+    }
+}

@@ -1,0 +1,56 @@
+//! Backtrail as a library: a recovery layer for the files and the Git index of a folder.
+//!
+//! A [`Home`] is one user's collection of projects. It opens a [`Workspace`], which is one root folder seen as
+//! one [`Run`]. The workspace takes [`Checkpoint`]s, wraps changes in steps ([`Transaction`]s), and takes them
+//! back ([`Restore`]). Every failure is an [`Error`] with a [`Code`] and a hint.
+//!
+//! The library never prints, and reads no environment but the one that it is given.
+
+mod capture;
+mod credentials;
+mod error;
+mod export;
+mod grade;
+mod home;
+mod ids;
+mod ledger;
+mod locked;
+mod names;
+mod operation;
+mod project;
+mod recovery;
+mod restore;
+mod settings;
+mod steps;
+mod time;
+mod view;
+mod workspace;
+
+pub use backtrail_snapshot::diff::{
+    Body, Change, ChangeKind, EntryKind, Hunk, Line, LineCount, LineKind, Patch,
+};
+pub use backtrail_snapshot::plan::{Clash, Conflict, ConflictKind, LeftAlone, LeftAloneKind};
+pub use backtrail_snapshot::tree::StoragePolicy;
+pub use backtrail_snapshot::{Activity, Environment, Progress, RelPath, printable, printable_path};
+pub use backtrail_store::{Quota, Quotas, Usage};
+pub use capture::{Capture, Captured};
+pub use error::{Code, Error, Result};
+pub use export::Exported;
+pub use home::{Home, Place};
+pub use ids::{CheckpointId, RunId, StepId, TurnId, WorkspaceId};
+pub use ledger::{
+    Checkpoint, Cursor, Phase, RecoveryLevel, Run, Status, Transaction, TransactionKind, Trigger, Turn,
+};
+pub use project::Project;
+pub use restore::{Preview, Restore, Restored, Reviewed, Target};
+pub use settings::{Setting, Settings, SettingsFile, SettingsLayer};
+pub use steps::{CommandStep, StepOutcome};
+pub use time::Timestamp;
+pub use view::{
+    Comparison, Coverage, Event, Exclusions, FileContent, Listed, RepositoryChange, Shown, Summary, Timeline,
+    WorkspaceStatus,
+};
+pub use workspace::Workspace;
+
+/// The `protocol_version` of results.
+const API_PROTOCOL: &str = "workspace-checkpoint-api.v1";

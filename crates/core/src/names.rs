@@ -1,0 +1,113 @@
+//! The names by which people and programs refer to checkpoints, steps and turns.
+
+use backtrail_snapshot::printable;
+
+use crate::ledger::Step;
+use crate::{Checkpoint, Code, Error, Result, Timestamp, Turn, Workspace};
+
+const SHORTEST_PREFIX: usize = 4;
+const HINT: &str =
+    "`backtrail timeline` lists checkpoints; name one by id, title, `@~2`, `before:s7` or \"10 min ago\"";
+
+/// What a name stands for.
+pub(crate) enum Named {
+    Checkpoint(Checkpoint),
+    Step(Step),
+    /// With its steps in this workspace, newest first.
+    Turn(Turn, Vec<Step>),
+}
+
+impl Workspace {
+    /// The checkpoint that `name` stands for. A step or a turn stands for the state after it.
+    pub fn checkpoint(&self, name: &str) -> Result<Checkpoint> {
+        let newest = match self.resolve(name)? {
+            Named::Checkpoint(checkpoint) => return Ok(checkpoint),
+            Named::Step(step) => Some(step),
+            Named::Turn(_, steps) => steps.into_iter().find(|step| !step.transaction.status.is_open()),
+        };
+        let after = newest.and_then(|step| step.transaction.after_checkpoint_id);
+        self.ledger().checkpoint(after.ok_or_else(|| not_found(name, "has no checkpoint after it"))?)
+    }
+
+    pub(crate) fn resolve(&self, name: &str) -> Result<Named> {
+        let ledger = self.ledger();
+        let name = name.trim();
+        if name == "@" {
+            return self
+                .current()?
+                .map(Named::Checkpoint)
+                .ok_or_else(|| not_found(name, "is nothing yet: there is no checkpoint"));
+        }
+        if let Some(checkpoint) =
+            name.parse().ok().map(|id| ledger.find_checkpoint(id)).transpose()?.flatten()
+        {
+            return Ok(Named::Checkpoint(checkpoint));
+        }
+        if let Some(checkpoint) = ledger.checkpoint_titled(self.span(), name)? {
+            return Ok(Named::Checkpoint(checkpoint));
+        }
+        match self.step_or_turn(name)? {
+            Some(named) => Ok(named),
+            None => self.derived(name).map(Named::Checkpoint),
+        }
+    }
+
+    /// The step or turn whose id is `name`; `None` if that does not look like such an id.
+    pub(crate) fn step_or_turn(&self, name: &str) -> Result<Option<Named>> {
+        let ledger = self.ledger();
+        Ok(match (name.parse(), name.parse()) {
+            (Ok(step), _) => Some(Named::Step(ledger.step(step)?)),
+            (_, Ok(turn)) => Some(Named::Turn(ledger.turn(turn)?, ledger.steps_of_turn(self.id(), turn)?)),
+            _ => None,
+        })
+    }
+
+    fn derived(&self, name: &str) -> Result<Checkpoint> {
+        let ledger = self.ledger();
+        if let Some(of) = name.strip_prefix("before:") {
+            let oldest = match self.step_or_turn(of)? {
+                Some(Named::Step(step)) => Some(step),
+                Some(Named::Turn(_, mut steps)) => steps.pop(),
+                _ => None,
+            };
+            return ledger.checkpoint(
+                oldest
+                    .ok_or_else(|| not_found(of, "is not a step or a turn with steps"))?
+                    .transaction
+                    .before_checkpoint_id,
+            );
+        }
+        if let Some((from, count)) = name.rsplit_once('~').filter(|(from, _)| !from.contains('~'))
+            && let Ok(count) = if count.is_empty() { Ok(1) } else { count.parse::<u32>() }
+        {
+            let from = self.checkpoint(from)?;
+            let found = if count == 0 {
+                Some(from)
+            } else {
+                ledger.checkpoint_before(self.span(), from.id, count)?
+            };
+            return found.ok_or_else(|| not_found(name, "lies before the first checkpoint"));
+        }
+        if name.len() >= SHORTEST_PREFIX && name.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+            return match &ledger.checkpoints_beginning(&name.to_ascii_lowercase(), 2)?[..] {
+                [] => Err(not_found(name, "is not a checkpoint of this project")),
+                [only] => Ok(only.clone()),
+                [a, b, ..] => Err(Error::new(
+                    Code::InvalidArgument,
+                    format!("{name} could be {} or {}", a.id, b.id),
+                    "give more of the id",
+                )),
+            };
+        }
+        match Timestamp::parse_moment(name) {
+            Some(moment) => ledger
+                .checkpoint_at(self.span(), moment)?
+                .ok_or_else(|| not_found(name, "is before the first checkpoint")),
+            None => Err(not_found(name, "is not a checkpoint of this workspace")),
+        }
+    }
+}
+
+fn not_found(name: &str, why: &str) -> Error {
+    Error::new(Code::NotFound, format!("\"{}\" {why}", printable(name)), HINT)
+}

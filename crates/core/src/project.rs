@@ -1,0 +1,136 @@
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use backtrail_snapshot::Activity;
+use backtrail_store::{Commit, FileLock, LockMode, Quotas, Store};
+
+use crate::home::{create_private_folder, sync_folder};
+use crate::ledger::{Ledger, WorkspaceRecord};
+use crate::{Home, Result, Settings, SettingsFile, Timestamp, WorkspaceId, ids};
+
+const DATABASE: &str = "store.sqlite";
+const LONGEST_NAME: usize = 32;
+
+/// One store, which a folder shares with its drafts, its forks and its linked worktrees.
+#[derive(Clone)]
+pub struct Project(Arc<Shared>);
+
+struct Shared {
+    home: Home,
+    name: String,
+    folder: PathBuf,
+    store: Store,
+    settings: Settings,
+}
+
+impl Project {
+    pub(crate) fn open(home: &Home, name: &str) -> Result<Self> {
+        let folder = home.projects_folder().join(name);
+        let settings = Settings::load(home, Some(name))?;
+        let store = Store::open(&folder.join(DATABASE))?;
+        Ok(Self(Arc::new(Shared { home: home.clone(), name: name.to_owned(), folder, store, settings })))
+    }
+
+    /// Makes an empty store, named after the folder that it is for.
+    pub(crate) fn create(home: &Home, folder_name: &str) -> Result<Self> {
+        Settings::load(home, None)?;
+        let plain = |character: &char| character.is_ascii_alphanumeric() || matches!(character, '-' | '_');
+        let stem: String =
+            folder_name.chars().filter(plain).skip_while(|&first| first == '-').take(LONGEST_NAME).collect();
+        let name =
+            format!("{}-{:08x}", if stem.is_empty() { "project" } else { &stem }, ids::random() as u32);
+        let folder = home.projects_folder().join(&name);
+        create_private_folder(&folder)?;
+        if let Err(error) = Store::create(&folder.join(DATABASE)) {
+            std::fs::remove_dir_all(&folder).ok();
+            return Err(error.into());
+        }
+        sync_folder(&folder)?;
+        Self::open(home, &name)
+    }
+
+    /// Its name among the user's projects.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// The folder that holds its database and settings.
+    pub fn folder(&self) -> &Path {
+        &self.0.folder
+    }
+
+    /// The home that it belongs to.
+    pub fn home(&self) -> &Home {
+        &self.0.home
+    }
+
+    /// Its settings, as they were when it was opened.
+    pub fn settings(&self) -> &Settings {
+        &self.0.settings
+    }
+
+    /// The file that holds its own settings. Changes apply when the project is next opened.
+    pub fn settings_file(&self) -> SettingsFile {
+        SettingsFile::new(self.home(), Some(self.name()))
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    pub(crate) fn ledger(&self) -> Ledger<'_> {
+        Ledger(self.store())
+    }
+
+    /// Changes the ledger durably, adding nothing that counts against a quota.
+    pub(crate) fn write<T>(&self, body: impl FnOnce(Ledger<'_>) -> Result<T>) -> Result<T> {
+        self.store().write(Commit::durable(Quotas::WAIVED), || body(self.ledger()))
+    }
+
+    /// Like [`Project::write`], for what a power cut may take back without harm.
+    pub(crate) fn write_unsynced<T>(&self, body: impl FnOnce(Ledger<'_>) -> Result<T>) -> Result<T> {
+        self.store().write(Commit::unsynced(Quotas::WAIVED), || body(self.ledger()))
+    }
+
+    pub(crate) fn lock_path(&self, name: &str) -> PathBuf {
+        self.folder().join(format!("{name}.lock"))
+    }
+
+    /// Takes one of the project's locks, showing any wait as progress.
+    pub(crate) fn lock(&self, name: &str, mode: LockMode, deadline: Option<Instant>) -> Result<FileLock> {
+        let _waiting = self.home().progress().begin(Activity::Waiting);
+        Ok(FileLock::acquire(&self.lock_path(name), mode, deadline)?)
+    }
+
+    /// Keeps collection from removing objects until the lock is dropped.
+    pub(crate) fn hold_objects(&self, deadline: Option<Instant>) -> Result<FileLock> {
+        self.lock("objects", LockMode::Shared, deadline)
+    }
+
+    /// Makes the folder now at the workspace's root lead to it.
+    pub(crate) fn register(&self, record: &WorkspaceRecord) -> Result<()> {
+        self.home().registry().add(self.name(), record.id, &record.root())
+    }
+
+    /// Notes that a workspace now lies at `root`. If it was `copied` there, its inodes are new.
+    pub(crate) fn move_workspace(
+        &self,
+        id: WorkspaceId,
+        root: &Path,
+        copied: bool,
+    ) -> Result<WorkspaceRecord> {
+        let mut record = self.ledger().workspace(id)?;
+        let old_root = record.root();
+        record.set_root(root);
+        if copied {
+            record.relinked_at = Some(Timestamp::now());
+        }
+        self.write(|ledger| ledger.update_workspace(&record))?;
+        self.register(&record)?;
+        if old_root != root {
+            self.home().registry().remove(self.name(), id, &old_root)?;
+        }
+        Ok(record)
+    }
+}

@@ -1,0 +1,134 @@
+//! Clears up after a process that died in the middle of a write or of a step.
+
+use backtrail_snapshot::scan::Scope;
+use backtrail_snapshot::tree::{Entry, edit};
+use backtrail_snapshot::write::{Journal, Writer};
+use backtrail_snapshot::{RelPath, printable};
+use backtrail_store::{Commit, Quotas, Staging};
+
+use crate::ledger::Step;
+use crate::locked::{Locked, Provenance};
+use crate::{Phase, RecoveryLevel, Result, Status, StepId, Trigger, Workspace};
+
+const RESCUE_TITLE: &str = "written by another program during a restore";
+
+impl Workspace {
+    /// Clears up if there is anything to clear up and nobody is at work. For operations that only read.
+    pub(crate) fn tidy(&self) -> Result<()> {
+        let ledger = self.ledger();
+        if !ledger.journals(self.id())?.is_empty()
+            || ledger.open_steps(self.id())?.iter().any(|step| self.is_abandoned(step))
+        {
+            self.try_lock()?;
+        }
+        Ok(())
+    }
+
+    fn is_abandoned(&self, step: &Step) -> bool {
+        step.transaction.status == Status::Prepared && !step.calls.iter().any(|call| self.is_at_work(call))
+    }
+}
+
+impl Locked<'_> {
+    /// Holding the lock proves that whoever left a journal is dead.
+    pub(crate) fn recover(&self) -> Result<()> {
+        let ledger = self.ledger();
+        for (id, journal) in ledger.journals(self.id())? {
+            let objects = Staging::new(self.project.store(), Quotas::WAIVED);
+            let writer = Writer::new(self.root(), &objects, journal, self.home().progress())?;
+            let swept = self.sweep(&writer, &objects, journal);
+            if let Some(step) = ledger.find_step(id)?.filter(|step| step.transaction.status.is_open()) {
+                self.close_interrupted_write(&writer, &objects, step)?;
+            }
+            self.retire_journal(id, swept);
+        }
+        for step in ledger.open_steps(self.id())?.into_iter().filter(|step| self.is_abandoned(step)) {
+            if let Some(Step { transaction, .. }) = self.close_step(step, Status::Interrupted)? {
+                let (id, title) = (transaction.id, printable(&transaction.title));
+                self.home().notify(format!(
+                    "step {id} ({title}) never ended and is now closed; `backtrail undo {id}` takes it back"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn close_interrupted_write(
+        &self,
+        writer: &Writer<'_>,
+        objects: &Staging<'_>,
+        mut step: Step,
+    ) -> Result<()> {
+        let provenance =
+            Provenance::new(step.transaction.run_id, step.transaction.kind.triggers()[1], Phase::After);
+        let present = self.observe(objects, Scope::Written(&writer.touched()), provenance)?;
+        step.close(Status::Interrupted, Some(present.checkpoint.id));
+        step.transaction.recovery_level = RecoveryLevel::Partial;
+        step.transaction
+            .incomplete_reasons
+            .push("it was interrupted, so only some of its files may have been written".into());
+        objects.commit(Commit::durable(Quotas::WAIVED), || {
+            self.record(&present)?;
+            self.ledger().update_step(&step)
+        })?;
+        let (id, title) = (step.id(), printable(&step.transaction.title));
+        let finish = if step.transaction.operation_key_digest.is_some() {
+            "the same operation key finishes it, or "
+        } else {
+            ""
+        };
+        self.home().notify(format!("step {id} ({title}) was interrupted, and nothing was lost; {finish}`backtrail undo {id}` takes it back"));
+        Ok(())
+    }
+
+    /// Removes a write's temporary files, saving whatever another program wrote into them.
+    pub(crate) fn sweep(&self, writer: &Writer<'_>, objects: &Staging<'_>, journal: Journal) -> Result<()> {
+        let swept = writer.sweep(|rescued| self.save_rescued(objects, journal, rescued))?;
+        for path in swept.kept {
+            self.home()
+                .notify(format!("what another program was writing during the restore is kept as {path}"));
+        }
+        Ok(())
+    }
+
+    /// Forgets a journal once it is swept. Otherwise the next operation tries again, so this is no failure.
+    pub(crate) fn retire_journal(&self, id: StepId, swept: Result<()>) {
+        if let Err(error) =
+            swept.and_then(|()| self.project.write_unsynced(|ledger| ledger.remove_journal(id)))
+        {
+            self.home()
+                .notify(format!("temporary files of step {id} may be left until the next command: {error}"));
+        }
+    }
+
+    fn save_rescued(
+        &self,
+        objects: &Staging<'_>,
+        journal: Journal,
+        rescued: &[(RelPath, Option<Entry>)],
+    ) -> Result<()> {
+        let provenance = Provenance {
+            title: Some(RESCUE_TITLE.into()),
+            ..Provenance::new(self.run().id, Trigger::Rescue, Phase::Standalone)
+        };
+        let head = self.ledger().head(self.id())?;
+        let mut waiting = rescued.to_vec();
+        while !waiting.is_empty() {
+            // A tree holds one version of a path, and both of its temporary siblings may have had one.
+            let mut seen = std::collections::BTreeSet::new();
+            let batch: Vec<_> = waiting.extract_if(.., |(path, _)| seen.insert(path.clone())).collect();
+            let checkpoint = self.describe(
+                objects,
+                edit(objects, journal.live, &batch)?,
+                head.as_ref(),
+                provenance.clone(),
+            )?;
+            objects.commit(Commit::durable(Quotas::WAIVED), || self.ledger().add_checkpoint(&checkpoint))?;
+            let (id, path) = (checkpoint.id.short(), &batch[0].0);
+            self.home().notify(format!(
+                "another program wrote to {path} during the restore; checkpoint {id} holds what it wrote"
+            ));
+        }
+        Ok(())
+    }
+}

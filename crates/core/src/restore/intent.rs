@@ -1,0 +1,237 @@
+//! Turns a request into the moves that the planner makes.
+
+use backtrail_snapshot::diff::{changes, differences};
+use backtrail_snapshot::plan::{LeftAlone, LeftAloneKind, Move, Style};
+use backtrail_snapshot::tree::{Entry, TreeId};
+use backtrail_snapshot::{PathSet, printable};
+use backtrail_store::Staging;
+
+use super::history::History;
+use super::{Restore, Target};
+use crate::capture::title_from;
+use crate::ledger::Step;
+use crate::names::Named;
+use crate::{Checkpoint, Code, Error, RecoveryLevel, Result, Status, StepId, TransactionKind, Workspace};
+
+/// What a write sets out to do.
+pub(crate) struct Intent {
+    pub kind: TransactionKind,
+    pub title: String,
+    pub moves: Vec<Move>,
+    /// The checkpoint that the last move aims for.
+    pub target: Checkpoint,
+    pub level: RecoveryLevel,
+    pub reverses: Vec<StepId>,
+    pub resumes: Vec<StepId>,
+    /// What is known to stay before anything is planned.
+    pub left_alone: Vec<LeftAlone>,
+}
+
+impl Intent {
+    /// For a workspace that is taken to hold `start`.
+    pub fn of(
+        workspace: &Workspace,
+        objects: &Staging<'_>,
+        request: &Restore,
+        start: TreeId,
+    ) -> Result<Self> {
+        let paths = PathSet::filter(request.narrowed_to());
+        let mut history = History::new(workspace, objects, &paths);
+        let (steps, nothing) = match &request.target {
+            Target::Rewind(name) => return Self::rewinding(workspace.checkpoint(name)?, request, start),
+            Target::Undo(None) => (history.next_to_undo()?, "there is no step to undo"),
+            Target::Redo => {
+                (history.next_to_redo()?, "there is no undo to redo, or a new step has been made since")
+            }
+            Target::Undo(Some(name)) => {
+                (named_steps(workspace, &mut history, name)?, "it holds no finished step to undo")
+            }
+        };
+        let (Some(newest), Some(oldest)) = (steps.first(), steps.last()) else {
+            return Err(Error::new(
+                Code::FailedPrecondition,
+                nothing,
+                way_without_steps(workspace, request, start)?,
+            ));
+        };
+
+        let redoes = newest.transaction.kind == TransactionKind::Undo
+            && newest.transaction.status == Status::Completed;
+        let kind = if redoes { TransactionKind::Redo } else { TransactionKind::Undo };
+        let title = match newest.transaction.turn_id.filter(
+            |_| !matches!(&request.target, Target::Undo(Some(name)) if name.parse::<StepId>().is_ok()),
+        ) {
+            Some(turn) => format!("{kind} {turn}: {}", workspace.ledger().turn(turn)?.title),
+            None if redoes => format!("{kind} {}", newest.transaction.title.trim_start_matches("undo ")),
+            None => format!("{kind} {}: {}", newest.id(), newest.transaction.title),
+        };
+        let mut intent = Self {
+            kind,
+            title: title_from(&title),
+            moves: Vec::new(),
+            target: workspace.ledger().checkpoint(oldest.transaction.before_checkpoint_id)?,
+            level: steps
+                .iter()
+                .map(|step| step.transaction.recovery_level)
+                .max()
+                .unwrap_or(RecoveryLevel::Complete),
+            reverses: steps.iter().map(Step::id).collect(),
+            resumes: Vec::new(),
+            left_alone: changed_outside_steps(workspace, objects, start, &paths)?,
+        };
+        for step in &steps {
+            intent.reverse(objects, step, request, history.taken_back(step.id(), start)?)?;
+        }
+        Ok(intent)
+    }
+
+    fn rewinding(target: Checkpoint, request: &Restore, start: TreeId) -> Result<Self> {
+        if target.recovery_level == RecoveryLevel::Unavailable && !request.files_only {
+            let message = format!(
+                "checkpoint {} cannot be restored whole: {}",
+                target.id.short(),
+                target.incomplete_reasons.join("; ")
+            );
+            return Err(Error::new(Code::FailedPrecondition, message, "`--files-only` restores its files"));
+        }
+        let paths = PathSet::filter(request.narrowed_to());
+        Ok(Self {
+            kind: TransactionKind::Rewind,
+            title: title_from(&format!(
+                "rewind to {} {}",
+                target.id.short(),
+                target.title.as_deref().unwrap_or_default()
+            )),
+            moves: vec![Move {
+                paths,
+                named: named_by(request),
+                ..Move::whole(start, target.tree, Style::Exact)
+            }],
+            level: target.recovery_level,
+            target,
+            reverses: Vec::new(),
+            resumes: Vec::new(),
+            left_alone: Vec::new(),
+        })
+    }
+
+    /// Finishes what `step` planned before it failed or was interrupted.
+    pub fn resuming(workspace: &Workspace, step: &Step) -> Result<Self> {
+        let transaction = &step.transaction;
+        let target = workspace
+            .ledger()
+            .checkpoint(transaction.target_checkpoint_id.unwrap_or(transaction.before_checkpoint_id))?;
+        let interrupted = (transaction.status == Status::Interrupted).then_some(step.id());
+        Ok(Self {
+            kind: transaction.kind,
+            title: transaction.title.clone(),
+            moves: vec![Move::whole(step.before, step.after, Style::Exact)],
+            level: target.recovery_level,
+            target,
+            reverses: transaction.reverses.clone(),
+            resumes: interrupted.into_iter().chain(step.resumes.iter().copied()).collect(),
+            left_alone: Vec::new(),
+        })
+    }
+
+    /// Adds the move that takes back what is `step`'s own.
+    fn reverse(
+        &mut self,
+        objects: &Staging<'_>,
+        step: &Step,
+        request: &Restore,
+        except: PathSet,
+    ) -> Result<()> {
+        let mut named = named_by(request);
+        named.extend(&step.credit.named);
+        let mut paths = step.credit.paths().intersection(&PathSet::filter(request.narrowed_to()));
+        if step.credit.uncertain {
+            let doubtful = changes(objects, step.before, step.after, &paths)?
+                .into_iter()
+                .filter(|change| !named.covers(change.path.as_bytes()));
+            let reason = format!("changed during {}, perhaps by somebody else", step.id());
+            self.left_alone.extend(
+                doubtful.map(|change| LeftAlone::new(LeftAloneKind::Uncertain, change.path, &reason)),
+            );
+            paths = paths.intersection(&named);
+        }
+        self.moves.push(Move {
+            base: step.after,
+            wanted: step.before,
+            paths,
+            except,
+            named,
+            style: Style::Merging,
+        });
+        Ok(())
+    }
+}
+
+/// The paths that the request asks for by name.
+fn named_by(request: &Restore) -> PathSet {
+    if request.all { PathSet::everything().clone() } else { request.narrowed_to().iter().collect() }
+}
+
+/// The finished steps that `name` stands for, newest first.
+fn named_steps(workspace: &Workspace, history: &mut History<'_>, name: &str) -> Result<Vec<Step>> {
+    let mut steps = match workspace.resolve(name)? {
+        Named::Step(step) => history.with_resumed(step)?,
+        Named::Turn(_, steps) => steps,
+        Named::Checkpoint(checkpoint) => {
+            let message =
+                format!("\"{}\" is a checkpoint, and `undo` takes a step or a turn", printable(name));
+            return Err(Error::new(
+                Code::InvalidArgument,
+                message,
+                format!("`backtrail rewind {}` goes back to it", checkpoint.id.short()),
+            ));
+        }
+    };
+    steps.retain(|Step { transaction, .. }| {
+        transaction.workspace_id == workspace.id()
+            && matches!(transaction.status, Status::Completed | Status::Interrupted)
+    });
+    history.pass(&steps)?;
+    Ok(steps)
+}
+
+/// The hint for when there is nothing to take back.
+fn way_without_steps(workspace: &Workspace, request: &Restore, start: TreeId) -> Result<String> {
+    let recent = workspace.ledger().checkpoints(workspace.whole_span(), None, 8)?;
+    let last_step = workspace.ledger().steps(workspace.whole_span(), None, 1)?.pop();
+    let all_accounted_for = last_step.is_some_and(|step| step.after == start);
+    let earlier = recent.iter().find(|checkpoint| checkpoint.tree != start).filter(|_| !all_accounted_for);
+    Ok(match (&request.target, earlier) {
+        (Target::Undo(None), Some(earlier)) => {
+            format!(
+                "the changes since {0} belong to no step; `backtrail rewind {0}` takes them back",
+                earlier.id.short()
+            )
+        }
+        _ => "`backtrail timeline` shows what there is, and `backtrail rewind` goes to any checkpoint".into(),
+    })
+}
+
+/// What has changed since the newest step ended, which is not `undo`'s to take back.
+fn changed_outside_steps(
+    workspace: &Workspace,
+    objects: &Staging<'_>,
+    start: TreeId,
+    paths: &PathSet,
+) -> Result<Vec<LeftAlone>> {
+    let newest = workspace.ledger().steps(workspace.whole_span(), None, 1)?.pop();
+    let Some(after) = newest.and_then(|step| step.transaction.after_checkpoint_id) else {
+        return Ok(Vec::new());
+    };
+    let since = workspace.ledger().checkpoint(after)?.tree;
+    let is_work = |entry: &Entry| {
+        matches!(entry, Entry::File(_) | Entry::Link(_) | Entry::Folder(_)) && !entry.is_ignored()
+    };
+    let found =
+        differences(objects, since, start, paths)?.into_iter().filter(|found| found.sides().any(is_work));
+    let note = |path| LeftAlone {
+        command: Some(format!("backtrail rewind {}", after.short())),
+        ..LeftAlone::new(LeftAloneKind::ChangedSince, path, "changed outside any step")
+    };
+    Ok(found.map(|found| note(found.path)).collect())
+}

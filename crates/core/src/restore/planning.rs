@@ -1,0 +1,117 @@
+//! From moves to a plan that has been checked against the disk.
+
+use backtrail_snapshot::diff::changes;
+use backtrail_snapshot::plan::{
+    Conflict, ConflictKind, LeftAlone, LeftAloneKind, Move, Plan, Planner, Style,
+};
+use backtrail_snapshot::write::{Journal, Writer};
+use backtrail_snapshot::{PathSet, RelPath};
+use backtrail_store::Staging;
+
+use super::Restore;
+use super::intent::Intent;
+use crate::locked::{Locked, Present};
+use crate::{Checkpoint, CheckpointId, Result, ids};
+
+/// A write that is ready to be shown or carried out.
+pub(crate) struct Planned<'a> {
+    pub intent: Intent,
+    pub present: Present,
+    pub reviewed: Option<CheckpointId>,
+    pub narrowed_to: Vec<RelPath>,
+    pub plan: Plan,
+    pub journal: Journal,
+    pub writer: Writer<'a>,
+    /// Where the disk was not as the scan had seen it. These are among the plan's conflicts.
+    pub obstacles: Vec<RelPath>,
+}
+
+impl<'a> Planned<'a> {
+    pub fn new(
+        locked: &'a Locked<'_>,
+        objects: &'a Staging<'a>,
+        request: &Restore,
+        mut intent: Intent,
+        present: Present,
+        reviewed: Option<&Checkpoint>,
+    ) -> Result<Self> {
+        let live = present.checkpoint.tree;
+        let compare_identity =
+            locked.record.relinked_at.is_none_or(|relinked| intent.target.created_at > relinked);
+        let planner = Planner {
+            objects,
+            root: locked.root(),
+            environment: locked.home().environment(),
+            force: request.force,
+            files_only: request.files_only,
+            compare_identity,
+        };
+
+        let mut obstacles: Vec<Conflict> = Vec::new();
+        let (mut plan, journal, writer) = loop {
+            let frozen = obstacles.iter().map(|obstacle| &obstacle.path).collect();
+            let plan = match reviewed.filter(|reviewed| reviewed.tree != live) {
+                Some(reviewed) => {
+                    plan_as_reviewed(planner, reviewed, &present.checkpoint, &intent.moves, &frozen)?
+                }
+                None => planner.plan(live, &intent.moves, &frozen)?,
+            };
+            let journal = Journal { live, target: plan.target, nonce: ids::random() };
+            let mut writer = Writer::new(locked.root(), objects, journal, locked.home().progress())?;
+            writer.displace_open_files(request.force);
+            let found = writer.check()?;
+            // Only a plan that skips its obstacles is carried out, so only that one is made again without them.
+            let settled = !request.skip_conflicts
+                || found.iter().all(|obstacle| frozen.covers(obstacle.path.as_bytes()));
+            obstacles.extend(found);
+            if settled {
+                break (plan, journal, writer);
+            }
+        };
+
+        if compare_identity
+            && !request.files_only
+            && intent.target.root_fingerprint != present.checkpoint.root_fingerprint
+        {
+            let reason = format!(
+                "checkpoint {} was made in another folder than the one that is here now",
+                intent.target.id.short()
+            );
+            plan.conflicts
+                .retain(|conflict| !(conflict.kind == ConflictKind::RootDrift && conflict.path.is_root()));
+            plan.conflicts.insert(0, Conflict::new(ConflictKind::RootDrift, RelPath::root(), reason));
+        }
+        plan.left_alone.append(&mut intent.left_alone);
+        let paths = obstacles.iter().map(|obstacle| obstacle.path.clone()).collect();
+        plan.conflicts.append(&mut obstacles);
+        let (reviewed, narrowed_to) = (reviewed.map(|reviewed| reviewed.id), request.narrowed_to().to_vec());
+        Ok(Self { intent, present, reviewed, narrowed_to, plan, journal, writer, obstacles: paths })
+    }
+}
+
+/// Makes the plan that was reviewed, then carries it over to a workspace that has changed since.
+fn plan_as_reviewed(
+    planner: Planner<'_>,
+    reviewed: &Checkpoint,
+    present: &Checkpoint,
+    moves: &[Move],
+    frozen: &PathSet,
+) -> Result<Plan> {
+    let seen = planner.plan(reviewed.tree, moves, frozen)?;
+    let carried =
+        planner.plan(present.tree, &[Move::whole(reviewed.tree, seen.target, Style::Reviewed)], frozen)?;
+    let touched: PathSet = changes(planner.objects, reviewed.tree, seen.target, PathSet::everything())?
+        .iter()
+        .map(|change| &change.path)
+        .collect();
+    let elsewhere = changes(planner.objects, reviewed.tree, present.tree, PathSet::everything())?
+        .into_iter()
+        .filter(|change| !touched.covers(change.path.as_bytes()))
+        .map(|change| LeftAlone::new(LeftAloneKind::ChangedSince, change.path, "changed since the review"));
+    Ok(Plan {
+        target: carried.target,
+        conflicts: [seen.conflicts, carried.conflicts].concat(),
+        left_alone: seen.left_alone.into_iter().chain(carried.left_alone).chain(elsewhere).collect(),
+        merged: seen.merged,
+    })
+}

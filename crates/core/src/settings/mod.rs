@@ -1,0 +1,90 @@
+//! Settings: one file for all of a user's projects, and one for each. None lives in a workspace.
+
+mod file;
+
+use backtrail_store::Quotas;
+use bytesize::ByteSize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::file::{Setting, SettingsFile, SettingsLayer};
+use crate::{Home, Result};
+
+/// A file is held in memory while it is stored.
+const LARGEST_FILE_LIMIT: ByteSize = ByteSize::gib(2);
+
+/// Everything that a user can set.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// Files over this size are not stored. At most 2 GiB.
+    #[schemars(with = "String")]
+    pub max_file_size: ByteSize,
+    /// Patterns, as in `.gitignore`, for paths to store although they look secret, generated or ignored.
+    pub protect: Vec<String>,
+    /// The most that one project may hold.
+    pub quota: QuotaSettings,
+}
+
+/// The most that one project may hold.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct QuotaSettings {
+    /// Stored bytes, after compression.
+    #[schemars(with = "String")]
+    pub bytes: ByteSize,
+    /// Checkpoints.
+    pub checkpoints: u32,
+    /// Entries of folders, where a folder that many checkpoints share counts once.
+    pub entries: u32,
+    /// Steps.
+    pub transactions: u32,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { max_file_size: ByteSize::mib(64), protect: Vec::new(), quota: QuotaSettings::default() }
+    }
+}
+
+impl Default for QuotaSettings {
+    fn default() -> Self {
+        Self { bytes: ByteSize::gib(2), checkpoints: 10_000, entries: 2_000_000, transactions: 20_000 }
+    }
+}
+
+impl Settings {
+    /// The user's settings, overlaid by those of `project`.
+    pub(crate) fn load(home: &Home, project: Option<&str>) -> Result<Self> {
+        SettingsFile::new(home, project).effective()
+    }
+
+    /// The quotas, as the store enforces them.
+    pub fn quotas(&self) -> Quotas {
+        let QuotaSettings { bytes, checkpoints, entries, transactions } = self.quota;
+        Quotas {
+            bytes: bytes.as_u64().min(Quotas::WAIVED.bytes),
+            checkpoints: checkpoints.into(),
+            entries: entries.into(),
+            transactions: transactions.into(),
+        }
+    }
+
+    /// What is wrong with values that have the right type.
+    fn problem(&self) -> Option<&'static str> {
+        let Quotas { bytes, checkpoints, entries, transactions } = self.quotas();
+        if self.max_file_size.as_u64() == 0 || self.max_file_size > LARGEST_FILE_LIMIT {
+            Some("max_file_size must be between 1 byte and 2 GiB")
+        } else if [bytes, checkpoints, entries, transactions].contains(&0) {
+            Some("a quota must be at least 1")
+        } else if self
+            .protect
+            .iter()
+            .any(|pattern| pattern.trim().is_empty() || pattern.contains(['\n', '\r']))
+        {
+            Some("each pattern in protect must be one line that is not empty")
+        } else {
+            None
+        }
+    }
+}

@@ -1,0 +1,109 @@
+use std::path::{Path, PathBuf};
+
+use backtrail_snapshot::policy::Policy;
+use backtrail_snapshot::{RelPath, printable_path};
+
+use crate::home::real_path;
+use crate::ledger::{Ledger, Span, WorkspaceRecord};
+use crate::{Checkpoint, Code, Error, Home, Project, Result, Run, RunId, WorkspaceId};
+
+/// One root folder, as one Run sees it. Every operation on files starts here.
+#[derive(Clone)]
+pub struct Workspace {
+    pub(crate) project: Project,
+    pub(crate) record: WorkspaceRecord,
+    root: PathBuf,
+    run: Run,
+    /// Whether history is narrowed to the Run, because the caller named it.
+    run_is_named: bool,
+}
+
+impl Workspace {
+    pub(crate) fn new(project: Project, record: WorkspaceRecord, root: PathBuf) -> Result<Self> {
+        let run = project.ledger().run(record.own_run)?;
+        Ok(Self { project, record, root, run, run_is_named: false })
+    }
+
+    /// The workspace that the Run `id` of this project is pinned to, as that Run sees it.
+    pub fn as_run(&self, id: RunId) -> Result<Self> {
+        let run = self.ledger().run(id)?;
+        let record = self.ledger().workspace(run.workspace_id)?;
+        let root = if record.id == self.id() { self.root.clone() } else { record.root() };
+        Ok(Self { project: self.project.clone(), record, root, run, run_is_named: true })
+    }
+
+    /// Its name within the project.
+    pub fn id(&self) -> WorkspaceId {
+        self.record.id
+    }
+
+    /// Its folder.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The Run that operations are made as.
+    pub fn run(&self) -> &Run {
+        &self.run
+    }
+
+    /// The project that it belongs to.
+    pub fn project(&self) -> &Project {
+        &self.project
+    }
+
+    /// Where `path` lies in the workspace. A relative one starts from `from`, or from the root if that is outside.
+    pub fn relative(&self, from: &Path, path: &Path) -> Result<RelPath> {
+        let from = real_path(from).ok().filter(|from| from.starts_with(&self.root));
+        let joined = from.as_deref().unwrap_or(&self.root).join(path);
+        let inside = |path: &Path| {
+            RelPath::parse(RelPath::from_top(path).under(Path::new("/")).strip_prefix(&self.root).ok()?)
+        };
+        // The last name may be a link, which stands for itself; links above the workspace are only a way in.
+        let through_links = || inside(&real_path(joined.parent()?).ok()?.join(joined.file_name()?));
+        inside(&joined).or_else(through_links).ok_or_else(|| {
+            let message = format!("{} is outside the workspace", printable_path(path));
+            Error::new(
+                Code::InvalidArgument,
+                message,
+                format!("name a path under {}", printable_path(&self.root)),
+            )
+        })
+    }
+
+    pub(crate) fn home(&self) -> &Home {
+        self.project.home()
+    }
+
+    pub(crate) fn ledger(&self) -> Ledger<'_> {
+        self.project.ledger()
+    }
+
+    /// The history that `timeline`, `undo` and `@` range over.
+    pub(crate) fn span(&self) -> Span {
+        Span { workspace: self.id(), run: self.run_is_named.then_some(self.run.id) }
+    }
+
+    /// The history of every Run in the workspace.
+    pub(crate) fn whole_span(&self) -> Span {
+        Span { workspace: self.id(), run: None }
+    }
+
+    /// The checkpoint that `@` names.
+    pub(crate) fn current(&self) -> Result<Option<Checkpoint>> {
+        let ledger = self.ledger();
+        match self.span().run {
+            Some(run) => ledger.cursor(run, self.id())?.map(|id| ledger.checkpoint(id)).transpose(),
+            None => ledger.head(self.id()),
+        }
+    }
+
+    pub(crate) fn policy(&self) -> Policy {
+        let settings = self.project.settings();
+        Policy {
+            max_file_size: settings.max_file_size.as_u64(),
+            protect: settings.protect.clone(),
+            own_store: self.home().folder().strip_prefix(&self.root).ok().and_then(RelPath::parse),
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Differences between two trees, and between two texts.
+
+mod change;
+mod text;
+mod tree;
+
+pub use change::{Change, ChangeKind, EntryKind, changes};
+pub use text::{Body, Hunk, Line, LineCount, LineKind, Patch};
+pub use tree::{Difference, differences, leaf_differences};

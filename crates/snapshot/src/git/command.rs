@@ -1,0 +1,76 @@
+use std::ffi::OsStr;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use crate::{Environment, Error, Result, printable};
+
+/// Runs the `git` program in one folder, with literal arguments and none of the caller's `GIT_*` variables.
+#[derive(Clone, Copy)]
+pub struct Git<'a> {
+    environment: &'a Environment,
+    folder: &'a Path,
+}
+
+impl<'a> Git<'a> {
+    /// For the repository whose working folder is `folder`.
+    pub fn new(environment: &'a Environment, folder: &'a Path) -> Self {
+        Self { environment, folder }
+    }
+
+    /// Runs a command that must succeed, and returns its output.
+    pub fn run<A: AsRef<OsStr>>(&self, arguments: &[A]) -> Result<Vec<u8>> {
+        self.run_with_input(arguments, b"")
+    }
+
+    /// Runs a command and returns its one line of output, or `None` if it fails.
+    pub fn ask<A: AsRef<OsStr>>(&self, arguments: &[A]) -> Option<Vec<u8>> {
+        self.run(arguments).ok().map(|output| output.trim_ascii_end().to_vec())
+    }
+
+    /// Runs a command that must succeed on `input`, and returns its output.
+    pub fn run_with_input<A: AsRef<OsStr>>(&self, arguments: &[A], input: &[u8]) -> Result<Vec<u8>> {
+        let failure = |message: String| Error::Git {
+            command: arguments.first().map(|word| word.as_ref().display().to_string()).unwrap_or_default(),
+            message,
+        };
+        let mut child = Command::new("git")
+            .env_clear()
+            .envs(self.environment.iter().filter(|(name, _)| !name.as_bytes().starts_with(b"GIT_")))
+            .envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1"), ("GIT_TERMINAL_PROMPT", "0")])
+            // A repository's settings must not make us run its programs.
+            .args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"])
+            .args(arguments)
+            .current_dir(self.folder)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .map_err(|error| failure(format!("cannot start git: {error}")))?;
+        let pipe = child.stdin.take().filter(|_| !input.is_empty());
+        let output = std::thread::scope(|scope| {
+            // If Git stops reading, its exit status says why.
+            pipe.map(|mut pipe| scope.spawn(move || pipe.write_all(input).ok()));
+            child.wait_with_output()
+        })
+        .map_err(|error| failure(error.to_string()))?;
+        if output.status.success() {
+            Ok(output.stdout)
+        } else {
+            Err(failure(printable(output.stderr.trim_ascii()).to_string()))
+        }
+    }
+
+    /// Which of the objects with these hexadecimal `ids` the repository lacks.
+    pub(crate) fn missing_objects(&self, ids: &[String]) -> Result<Vec<String>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let questions = ids.join("\n") + "\n";
+        let answers =
+            self.run_with_input(&["cat-file", "--batch-check", "--buffer"], questions.as_bytes())?;
+        let answers = String::from_utf8_lossy(&answers);
+        Ok(answers.lines().filter_map(|line| line.strip_suffix(" missing")).map(str::to_owned).collect())
+    }
+}

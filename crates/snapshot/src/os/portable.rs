@@ -1,0 +1,57 @@
+//! The same calls as on Linux, with what macOS offers.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::BorrowedFd;
+
+use rustix::fs::{AtFlags, FileType, OFlags};
+use rustix::path::Arg;
+
+use super::stat::{Stat, nanoseconds};
+
+pub const OPEN_TO_RESOLVE: OFlags = OFlags::RDONLY;
+pub const KEEP_ACCESS_TIME: OFlags = OFlags::empty();
+pub const CAN_SYNC_FILE_SYSTEM: bool = false;
+
+pub fn stat_at(folder: BorrowedFd<'_>, name: impl Arg, flags: AtFlags) -> io::Result<Stat> {
+    Ok(convert(&rustix::fs::statat(folder, name, flags)?))
+}
+
+pub fn stat_open(file: BorrowedFd<'_>) -> io::Result<Stat> {
+    Ok(convert(&rustix::fs::fstat(file)?))
+}
+
+fn convert(raw: &rustix::fs::Stat) -> Stat {
+    Stat {
+        kind: FileType::from_raw_mode(raw.st_mode).into(),
+        mode: raw.st_mode & 0o7777,
+        size: raw.st_size as u64,
+        device: raw.st_dev as u64,
+        inode: raw.st_ino,
+        links: raw.st_nlink.into(),
+        owner: (raw.st_uid, raw.st_gid),
+        modified: nanoseconds(raw.st_mtime, raw.st_mtime_nsec),
+        changed: nanoseconds(raw.st_ctime, raw.st_ctime_nsec),
+        born: Some(nanoseconds(raw.st_birthtime, raw.st_birthtime_nsec)),
+        mounted: None,
+    }
+}
+
+/// Whether this is a local file system, where a folder's stamps change with its list of names.
+pub fn is_local(folder: BorrowedFd<'_>) -> bool {
+    rustix::fs::fstatfs(folder)
+        .is_ok_and(|system| system.f_fstypename.map(|c| c as u8).starts_with(b"apfs\0"))
+}
+
+/// This system has no way to ask.
+pub fn has_writer(_: &File) -> bool {
+    false
+}
+
+pub fn start_writeback(_: &File) {}
+
+pub fn sync_file_system(_: &File) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn reserve_descriptors() {}

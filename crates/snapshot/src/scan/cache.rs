@@ -1,0 +1,103 @@
+//! The stat cache's row for one folder.
+
+use std::borrow::Cow;
+
+use backtrail_store::FolderCache;
+use bstr::BStr;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::zone::Zone;
+use crate::tree::Tree;
+use crate::{RelPath, Result};
+
+/// What the last scan saw in one folder. A fingerprint of zero never matches.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Row<'a> {
+    /// The node that the folder became.
+    pub tree: Tree,
+    /// The folder's own fingerprint; while it holds, so do the names.
+    pub listing: u64,
+    pub rules: Rules,
+    /// The fingerprint of the index of the repository that starts here.
+    pub index: u64,
+    #[serde(borrow)]
+    pub names: Vec<Seen<'a>>,
+}
+
+/// The rules under which a folder's names were classified.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rules {
+    /// A digest of the rules that reached the folder from above, from which `zone` follows.
+    pub inherited: u64,
+    pub zone: Zone,
+    /// The fingerprint of the folder's `.gitignore`, and a digest of its bytes.
+    pub ignore_file: (u64, u64),
+    /// A digest of all the rules that hold inside the folder.
+    pub inside: u64,
+}
+
+/// What the last scan saw of one name.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Seen<'a> {
+    #[serde(borrow)]
+    pub name: &'a BStr,
+    /// Of the stat; for a walked folder, of its entry.
+    #[serde(with = "postcard::fixint::le")]
+    pub fingerprint: u64,
+    pub marks: Marks,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Marks {
+    /// A folder with a row of its own.
+    pub walked: bool,
+    pub holds_key: bool,
+    /// The verdict on it, or on something under it, depends on what Git tracks.
+    pub uses_index: bool,
+    /// It, or something under it, can change without a watcher seeing: a repository, a hard link, or a folder
+    /// that is not walked.
+    pub unwatchable: bool,
+}
+
+impl<'a> Row<'a> {
+    pub fn decode(bytes: &'a [u8]) -> Option<Self> {
+        // The database has no checksums, and a flipped bit here could hide a file.
+        let (body, checksum) = bytes.split_last_chunk()?;
+        (xxhash_rust::xxh3::xxh3_64(body).to_le_bytes() == *checksum)
+            .then(|| postcard::from_bytes(body).ok())?
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let mut bytes = postcard::to_stdvec(self).expect("every part of a row has a known length");
+        bytes.extend(xxhash_rust::xxh3::xxh3_64(&bytes).to_le_bytes());
+        bytes
+    }
+
+    pub fn seen(&self, name: &[u8]) -> Option<&Seen<'a>> {
+        self.names.binary_search_by(|seen| (**seen.name).cmp(name)).ok().map(|position| &self.names[position])
+    }
+}
+
+/// The rows of one workspace: all read at once for a full scan, or one by one for a narrow one.
+pub enum Rows<'a> {
+    Loaded(FxHashMap<Vec<u8>, Vec<u8>>),
+    OnDemand(FolderCache<'a>),
+}
+
+impl<'a> Rows<'a> {
+    pub fn new(cache: Option<FolderCache<'a>>, all: bool) -> Result<Self> {
+        Ok(match cache {
+            None => Self::Loaded(FxHashMap::default()),
+            Some(cache) if all => Self::Loaded(cache.load()?),
+            Some(cache) => Self::OnDemand(cache),
+        })
+    }
+
+    pub fn get(&self, folder: &RelPath) -> Result<Option<Cow<'_, [u8]>>> {
+        Ok(match self {
+            Self::Loaded(rows) => rows.get(folder.as_bytes()).map(Cow::from),
+            Self::OnDemand(cache) => cache.get(folder.as_bytes())?.map(Cow::from),
+        })
+    }
+}

@@ -1,0 +1,140 @@
+//! The verdict on one file or link, and the reading of it.
+
+use std::io;
+
+use super::cache::{Marks, Seen};
+use super::frame::Frame;
+use crate::error::IoContext;
+use crate::os::{self, Kind, Stat};
+use crate::policy::{self, LARGEST_IGNORED_FILE};
+use crate::tree::{Cause, Entry, Excluded, File, Link, Secrecy};
+use crate::{RelPath, Result};
+
+/// Only one file of more than this size is in memory at a time.
+const HUGE_FILE: u64 = 32 << 20;
+
+/// Something that is not a folder, being looked at.
+pub struct Candidate<'a> {
+    pub frame: &'a Frame<'a>,
+    pub name: &'a [u8],
+    pub stat: Stat,
+    /// What the cache holds, if the stat is still the same.
+    pub unchanged: Option<&'a Seen<'a>>,
+    /// Whether a restore has just put it here.
+    pub written: bool,
+}
+
+impl Candidate<'_> {
+    /// The entry; `None` if the file changed while it was read.
+    pub fn examine(&self, marks: &mut Marks) -> Result<Option<Entry>> {
+        let path = self.frame.path.join(self.name);
+        let previous = self.frame.previous()?.get(self.name);
+        let protected = self.frame.protects(&path, false);
+        let ignored = self.frame.ignores(&path, false) && !self.frame.tracks(&path, false, marks);
+        if let Some(cause) = self.exclusion(&path, previous, protected, ignored, marks) {
+            return Ok(Some(excluded(cause, &self.stat)));
+        }
+        if self.stat.kind == Kind::Link {
+            return match self.frame.dir.read_link(self.name) {
+                Ok(target) => Ok(Some(Entry::Link(Link { target: target.into(), ignored }))),
+                Err(error) if os::is_gone(&error) || error.kind() == io::ErrorKind::InvalidInput => Ok(None),
+                Err(error) => unreadable(error, &self.stat, &path).map(Some),
+            };
+        }
+
+        // How a secret would be stored; `None` if it would not.
+        let keeping = match previous.and_then(Entry::as_file) {
+            _ if protected => Some(Secrecy::Protected),
+            Some(file) if file.secrecy != Secrecy::Protected => Some(Secrecy::StoredBefore),
+            _ => self.written.then_some(Secrecy::StoredBefore),
+        };
+        let secrecy = |looks_secret: bool, marks: &mut Marks| {
+            if looks_secret && !self.frame.tracks(&path, false, marks) {
+                keeping
+            } else {
+                Some(Secrecy::None)
+            }
+        };
+        let Some(by_name) = secrecy(self.frame.rules.zone.secret || policy::is_secret_file(self.name), marks)
+        else {
+            return Ok(Some(excluded(Cause::SecretName, &self.stat)));
+        };
+
+        let known = self.unchanged.zip(previous.and_then(Entry::as_file));
+        let _turn =
+            (known.is_none() && self.stat.size > HUGE_FILE).then(|| self.frame.scanner.huge_file_turn.lock());
+        let bytes = match known.is_none().then(|| self.frame.dir.read_file(self.name, &self.stat)) {
+            None => Vec::new(),
+            Some(Ok(Some(bytes))) => bytes,
+            Some(Ok(None)) => return Ok(None),
+            Some(Err(error)) => return unreadable(error, &self.stat, &path).map(Some),
+        };
+        marks.holds_key =
+            known.map_or_else(|| policy::holds_private_key(&bytes), |(seen, _)| seen.marks.holds_key);
+        let Some(by_content) = secrecy(marks.holds_key, marks) else {
+            return Ok(Some(excluded(Cause::PrivateKey, &self.stat)));
+        };
+        let file = match known {
+            Some((_, file)) => *file,
+            None => {
+                let scan = self.frame.scanner.scan;
+                scan.progress.advance(self.stat.size);
+                File::new(scan.objects.put(&bytes)?, &bytes, self.stat.mode)
+            }
+        };
+        Ok(Some(Entry::File(File { ignored, secrecy: by_name.max(by_content), ..file })))
+    }
+
+    /// Why this is left out, as far as can be told without reading it.
+    fn exclusion(
+        &self,
+        path: &RelPath,
+        previous: Option<&Entry>,
+        protected: bool,
+        ignored: bool,
+        marks: &mut Marks,
+    ) -> Option<Cause> {
+        let Self { frame, stat, .. } = self;
+        let exempt = protected || self.written;
+        let is_new = !exempt && !matches!(previous, Some(Entry::File(_) | Entry::Link(_)));
+        let is_output = ignored && policy::is_generated_file(self.name);
+        // The limit for ignored files does not take away what was stored before the rules matched it.
+        let predates_limit = previous
+            .and_then(Entry::as_file)
+            .is_some_and(|file| !file.ignored || file.size > LARGEST_IGNORED_FILE);
+
+        if stat.is_mount_point_in(&frame.stat) {
+            Some(Cause::MountPoint)
+        } else if stat.kind == Kind::Special {
+            Some(Cause::Special)
+        } else if is_new && (is_output || (frame.rules.zone.generated && !frame.tracks(path, false, marks))) {
+            Some(Cause::Generated)
+        } else if stat.kind == Kind::File && stat.size > frame.scanner.scan.policy.max_file_size {
+            Some(Cause::Large)
+        } else if ignored && !exempt && !predates_limit && stat.size > LARGEST_IGNORED_FILE {
+            Some(Cause::LargeIgnoredFile)
+        } else {
+            (is_new && ignored && frame.leaves_out_as_too_many(previous)).then_some(Cause::LargeIgnoredFolder)
+        }
+    }
+}
+
+pub fn excluded(cause: Cause, stat: &Stat) -> Entry {
+    let folder = stat.kind == Kind::Folder;
+    let churns =
+        matches!(cause, Cause::Generated | Cause::LargeIgnoredFolder | Cause::Special | Cause::MountPoint);
+    Entry::Excluded(Excluded {
+        cause,
+        folder,
+        stamp: (!churns).then_some((if folder { 0 } else { stat.size }, stat.modified)),
+    })
+}
+
+/// The exclusion for something that could not be read, unless the fault is this process's own.
+pub fn unreadable(error: io::Error, stat: &Stat, path: &RelPath) -> Result<Entry> {
+    match error.kind() {
+        _ if os::is_exhaustion(&error) => Err(error).doing("read", path),
+        io::ErrorKind::PermissionDenied => Ok(excluded(Cause::Denied, stat)),
+        _ => Ok(excluded(Cause::Unreadable, stat)),
+    }
+}

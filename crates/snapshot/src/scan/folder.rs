@@ -1,0 +1,294 @@
+//! The walk: one folder's names become its node and its row in the cache.
+
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use backtrail_store::CacheEdit;
+use bstr::ByteSlice;
+
+use super::cache::{Marks, Row, Seen};
+use super::file::{Candidate, excluded, unreadable};
+use super::frame::{Frame, IGNORE_FILE};
+use super::repository::LiveRepository;
+use super::{MOST_ENTRIES, Scanner, Scope, digest};
+use crate::error::IoContext;
+use crate::git::DOT_GIT;
+use crate::os::{self, Dir, Kind, Stat};
+use crate::tree::{Cause, Entry, Excluded, Folder, Node, StoragePolicy, Tree};
+use crate::write::is_temporary_name;
+use crate::{Error, PathSet, RelPath, Result, parallel, printable_path};
+
+/// The pauses between tries at a file that changes while it is read.
+const PAUSES_MS: [u64; 6] = [0, 0, 1, 2, 5, 12];
+
+/// Which names of a folder to look at.
+#[derive(Clone, Copy)]
+pub struct Focus<'a> {
+    pub paths: &'a PathSet,
+    pub all: bool,
+}
+
+/// What became of one name.
+struct Found {
+    fingerprint: u64,
+    marks: Marks,
+    /// `None` if the previous node's entry still holds.
+    entry: Option<Box<Entry>>,
+}
+
+impl Found {
+    fn as_before(seen: &Seen<'_>) -> Self {
+        Self { fingerprint: seen.fingerprint, marks: seen.marks, entry: None }
+    }
+
+    fn new(entry: Entry, fingerprint: u64, mut marks: Marks) -> Self {
+        // Whether something can be read depends on more than its stat, so it is tried again each time.
+        let retry =
+            entry.as_excluded().is_some_and(|left_out| left_out.cause.policy() == StoragePolicy::Unreadable);
+        marks.unwatchable |= retry;
+        Self { fingerprint: if retry { 0 } else { fingerprint }, marks, entry: Some(Box::new(entry)) }
+    }
+}
+
+pub fn scan_root(scanner: &Scanner<'_>, dir: Dir, focus: Focus<'_>) -> Result<Tree> {
+    let place = printable_path(scanner.scan.root);
+    let stat = dir.own_stat().doing("read", place)?;
+    let bytes = scanner.rows.get(&RelPath::root())?;
+    let row = bytes.as_deref().and_then(Row::decode);
+    let frame = Frame::new(scanner, None, RelPath::root(), (dir, stat), row.as_ref());
+    let listing = frame.fresh_listing().doing("list", place)?;
+    Ok(frame.walk(listing.as_deref(), focus)?.0)
+}
+
+impl Frame<'_> {
+    /// The folder's names, unless the cache has them.
+    fn fresh_listing(&self) -> io::Result<Option<Vec<Vec<u8>>>> {
+        self.row_with_same_names().is_none().then(|| self.dir.sorted_names()).transpose()
+    }
+
+    /// Scans the folder, and returns its tree with the marks that pass up to its parent.
+    fn walk(mut self, listing: Option<&[Vec<u8>]>, mut focus: Focus<'_>) -> Result<(Tree, Marks)> {
+        let row = self.row;
+        let names: Vec<(&[u8], Option<&Seen<'_>>)> = match listing {
+            None => {
+                row.iter().flat_map(|row| &row.names).map(|seen| (seen.name.as_bytes(), Some(seen))).collect()
+            }
+            Some(listing) => {
+                let lasting = listing.iter().filter(|name| !is_temporary_name(name));
+                lasting.map(|name| (&name[..], row.and_then(|row| row.seen(name)))).collect()
+            }
+        };
+        if self.scanner.entries_seen.fetch_add(names.len(), Relaxed) + names.len() > MOST_ENTRIES {
+            return Err(Error::TooManyEntries);
+        }
+        self.settle_rules(|wanted| names.binary_search_by_key(&wanted, |(name, _)| name).is_ok())?;
+        let rules_changed = row.is_none_or(|row| row.rules.inside != self.rules.inside);
+        focus.all |= rules_changed;
+
+        let task = |&(name, seen): &(_, Option<&Seen<'_>>)| {
+            let paths = focus.paths.child(name);
+            let focus = Focus { paths, all: focus.all || paths.is_everything() || seen.is_none() };
+            let stale =
+                rules_changed || seen.is_some_and(|seen| self.tracking_changed && seen.marks.uses_index);
+            let due =
+                focus.all || stale || !paths.is_empty() || seen.is_some_and(|seen| seen.marks.unwatchable);
+            due.then_some((focus, stale))
+        };
+        let is_slow = |(_, seen): &&(_, Option<&Seen<'_>>)| seen.is_none_or(|seen| seen.marks.walked);
+        let worth_threads = if focus.all {
+            names.len() > 128 || names.iter().filter(is_slow).nth(1).is_some()
+        } else {
+            names.iter().filter_map(task).nth(16).is_some()
+        };
+        let found = parallel::map(worth_threads, &names, |item @ &(name, seen)| match task(item) {
+            Some((focus, stale)) => self.examine(name, seen, focus, stale),
+            None => Ok(seen.map(Found::as_before)),
+        })?;
+        self.assemble(
+            names.iter().zip(found).filter_map(|(&(name, _), found)| Some((name, found?))).collect(),
+        )
+    }
+
+    /// Works out the rules that hold inside the folder.
+    fn settle_rules(&mut self, holds: impl Fn(&[u8]) -> bool) -> Result<()> {
+        if holds(DOT_GIT) {
+            self.repository = LiveRepository::read(self)?.map(Box::new);
+        }
+        if holds(IGNORE_FILE) && !self.rules.zone.ignored {
+            self.note_ignore_file();
+        }
+        if let Some(repository) = &self.repository {
+            self.tracking_changed = repository.tracking_changed;
+        }
+        let outer = match &self.repository {
+            Some(repository) => (self.scanner.policy_digest(), repository.rules_digest()),
+            None => (self.rules.inherited, 0),
+        };
+        self.rules.inside = digest(&(outer, self.rules.zone, self.rules.ignore_file.1));
+        Ok(())
+    }
+
+    /// Looks at one name; `None` if it is gone. A `stale` verdict is reached again even if the stat holds.
+    fn examine(
+        &self,
+        name: &[u8],
+        seen: Option<&Seen<'_>>,
+        focus: Focus<'_>,
+        stale: bool,
+    ) -> Result<Option<Found>> {
+        if name == DOT_GIT {
+            return self.examine_dot_git().map(Some);
+        }
+        if seen.is_some_and(|seen| seen.marks.walked)
+            && let Ok(dir) = self.dir.folder(name)
+        {
+            return self.enter(name, dir, seen, focus);
+        }
+        let path = || self.path.join(name);
+        let mut pauses = PAUSES_MS.into_iter();
+        loop {
+            let stat = match self.dir.stat(name) {
+                Ok(Some(stat)) => stat,
+                Ok(None) => return Ok(None),
+                Err(error) => {
+                    return Ok(Some(Found::new(unreadable(error, &self.stat, &path())?, 0, Marks::default())));
+                }
+            };
+            let unchanged = seen.filter(|seen| seen.fingerprint == stat.fingerprint());
+            if let Some(seen) = unchanged.filter(|_| !stale) {
+                return Ok(Some(Found::as_before(seen)));
+            }
+            let mut marks =
+                Marks { unwatchable: stat.kind == Kind::File && stat.links > 1, ..Marks::default() };
+            if marks.unwatchable && !seen.is_some_and(|seen| seen.marks.unwatchable) {
+                self.scanner.met_new_hard_link.store(true, Relaxed);
+            }
+            let entry = match (stat.kind == Kind::Folder).then(|| self.dir.folder(name)) {
+                Some(Ok(dir)) => return self.enter(name, dir, seen, Focus { all: true, ..focus }),
+                Some(Err(error)) if os::is_gone(&error) => None,
+                Some(Err(error)) => Some(unreadable(error, &stat, &path())?),
+                None => Candidate { frame: self, name, stat, unchanged, written: self.was_written(focus) }
+                    .examine(&mut marks)?,
+            };
+            match (entry, pauses.next()) {
+                (Some(entry), _) => {
+                    return Ok(Some(Found::new(entry, self.scanner.settled_fingerprint(&stat), marks)));
+                }
+                (None, Some(pause)) => std::thread::sleep(Duration::from_millis(pause)),
+                (None, None) => return Ok(Some(Found::new(excluded(Cause::Restless, &stat), 0, marks))),
+            }
+        }
+    }
+
+    fn was_written(&self, focus: Focus<'_>) -> bool {
+        matches!(self.scanner.scan.scope, Scope::Written(_)) && focus.paths.is_everything()
+    }
+
+    fn examine_dot_git(&self) -> Result<Found> {
+        let (entry, fingerprint) = match &self.repository {
+            Some(repository) => {
+                (Entry::Repository(Box::new(repository.state.clone())), repository.fingerprint)
+            }
+            None => {
+                (Entry::Excluded(Excluded { cause: Cause::BrokenRepository, folder: true, stamp: None }), 0)
+            }
+        };
+        let entry = (self.previous()?.get(DOT_GIT) != Some(&entry)).then(|| Box::new(entry));
+        Ok(Found { fingerprint, marks: Marks { unwatchable: true, ..Marks::default() }, entry })
+    }
+
+    fn enter(
+        &self,
+        name: &[u8],
+        dir: Dir,
+        seen: Option<&Seen<'_>>,
+        focus: Focus<'_>,
+    ) -> Result<Option<Found>> {
+        let path = self.path.join(name);
+        let stat: Stat = dir.own_stat().doing("read", &path)?;
+        let bytes = self.scanner.rows.get(&path)?;
+        let row = bytes.as_deref().and_then(Row::decode);
+        let mut frame = Frame::new(self.scanner, Some(self), path, (dir, stat), row.as_ref());
+        let zone = match frame.admit(self, self.was_written(focus))? {
+            Ok(zone) => zone,
+            Err(left_out) => {
+                // Unmounting is no change to the folder that was mounted, so that verdict is never cached.
+                let mounted = left_out.cause == Cause::MountPoint;
+                let fingerprint = if mounted { 0 } else { self.scanner.settled_fingerprint(&stat) };
+                let marks = Marks { uses_index: true, unwatchable: true, ..Marks::default() };
+                return Ok(Some(Found::new(Entry::Excluded(left_out), fingerprint, marks)));
+            }
+        };
+        frame.rules.zone = zone;
+        let listing = match frame.fresh_listing() {
+            Ok(listing) => listing,
+            Err(error) if os::is_gone(&error) => return Ok(None),
+            Err(error) => {
+                return Ok(Some(Found::new(unreadable(error, &stat, &frame.path)?, 0, Marks::default())));
+            }
+        };
+        let (tree, mut marks) = frame.walk(listing.as_deref(), focus)?;
+        marks.uses_index |= zone.uses_index();
+        let folder = Folder { tree, mode: stat.mode, ignored: zone.ignored && !zone.tracked };
+        let fingerprint = digest(&folder);
+        let changed = seen.is_none_or(|seen| seen.fingerprint != fingerprint);
+        Ok(Some(Found { fingerprint, marks, entry: changed.then(|| Box::new(Entry::Folder(folder))) }))
+    }
+
+    /// Makes the folder's node, unless the cached one holds, and its row.
+    fn assemble(&self, found: Vec<(&[u8], Found)>) -> Result<(Tree, Marks)> {
+        let names: Vec<_> = found
+            .iter()
+            .map(|(name, found)| Seen {
+                name: name.as_bstr(),
+                fingerprint: found.fingerprint,
+                marks: found.marks,
+            })
+            .collect();
+        let tree = match self.row {
+            Some(row)
+                if row.names.len() == found.len() && found.iter().all(|(_, found)| found.entry.is_none()) =>
+            {
+                row.tree
+            }
+            _ => self.build_node(found)?,
+        };
+        let marks = Marks {
+            walked: true,
+            holds_key: false,
+            uses_index: names.iter().any(|seen| seen.marks.uses_index),
+            unwatchable: names.iter().any(|seen| seen.marks.unwatchable),
+        };
+        let index = self.repository.as_ref().map_or(0, |repository| repository.index_fingerprint);
+        let row = Row {
+            tree,
+            listing: self.scanner.settled_fingerprint(&self.stat),
+            rules: self.rules,
+            index,
+            names,
+        };
+        if self.row != Some(&row) {
+            let walked_before =
+                self.row.iter().flat_map(|before| &before.names).filter(|seen| seen.marks.walked);
+            let dropped =
+                walked_before.filter(|seen| row.seen(seen.name).is_none_or(|now| !now.marks.walked));
+            let forget = dropped.map(|seen| CacheEdit::Forget(self.path.join(seen.name).as_bytes().to_vec()));
+            let put =
+                CacheEdit::Put { path: self.path.as_bytes().to_vec(), tree: tree.id.0, data: row.encode() };
+            self.scanner.cache_edits.lock().extend(forget.chain([put]));
+        }
+        Ok((tree, marks))
+    }
+
+    fn build_node(&self, found: Vec<(&[u8], Found)>) -> Result<Tree> {
+        let mut node = Node::default();
+        let mut previous = self.previous()?.iter();
+        for (name, Found { entry, .. }) in found {
+            let entry =
+                entry.map(|entry| *entry).or_else(|| Some(previous.find(|(old, _)| *old == name)?.1.clone()));
+            node.push(name, entry.expect("a row lists exactly the names of the node that it describes"));
+        }
+        node.save(self.scanner.scan.objects)
+    }
+}

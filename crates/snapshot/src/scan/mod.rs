@@ -1,0 +1,146 @@
+//! The scanner: reads a folder into a tree, in parallel, reading only the files whose stat has changed.
+//!
+//! The result depends on the folder, the policy and the previous tree. The cache only saves work.
+
+mod cache;
+mod file;
+mod folder;
+mod frame;
+mod repository;
+mod zone;
+
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use backtrail_store::{CacheEdit, FolderCache, Staging};
+use parking_lot::Mutex;
+use xxhash_rust::xxh3::xxh3_64;
+
+use self::cache::{Row, Rows};
+use self::folder::Focus;
+use crate::error::IoContext;
+use crate::os::{self, Dir};
+use crate::policy::{Patterns, Policy};
+use crate::tree::{Tree, TreeId};
+use crate::{Activity, Environment, PathSet, Progress, RelPath, Result, printable_path};
+
+/// A workspace with more files and folders than this is refused.
+pub const MOST_ENTRIES: usize = 5_000_000;
+/// Folders deeper than this are left out, because a walk holds one descriptor for each level.
+pub const DEEPEST_FOLDER: usize = 200;
+
+/// Raised when files are classified differently, so that cached verdicts are reached again.
+const RULES_VERSION: u32 = 1;
+
+/// Which paths may have changed since the previous tree.
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    /// Any.
+    Everything,
+    /// Only these, as a watcher saw.
+    Changed(&'a PathSet),
+    /// Only these, which a restore has just written. They are stored again whatever the policy now says.
+    Written(&'a PathSet),
+}
+
+/// One scan of one workspace.
+#[derive(Clone, Copy)]
+pub struct Scan<'a> {
+    /// The workspace's folder.
+    pub root: &'a Path,
+    /// Receives the contents and the nodes.
+    pub objects: &'a Staging<'a>,
+    /// The stat cache that belongs to `previous`.
+    pub cache: Option<FolderCache<'a>>,
+    /// The workspace's last tree. What it stored stays stored.
+    pub previous: Option<TreeId>,
+    /// What to leave out.
+    pub policy: &'a Policy,
+    /// Where to look.
+    pub scope: Scope<'a>,
+    /// Leads to the user's Git settings.
+    pub environment: &'a Environment,
+    /// Counts the files read.
+    pub progress: &'a Progress,
+}
+
+/// The result of a scan.
+pub struct Scanned {
+    /// The folder as it is.
+    pub tree: Tree,
+    /// To be committed together with the tree's objects, or not at all.
+    pub cache_edits: Vec<CacheEdit>,
+}
+
+/// What the threads of one scan share.
+struct Scanner<'a> {
+    scan: Scan<'a>,
+    rows: Rows<'a>,
+    protect: Patterns,
+    /// Files stamped close to this moment may change again without their stat showing it.
+    started: i64,
+    trusts_listings: bool,
+    cache_edits: Mutex<Vec<CacheEdit>>,
+    entries_seen: AtomicUsize,
+    /// A file has gained a second name, so its other names may have changed unnoticed.
+    met_new_hard_link: AtomicBool,
+    /// Held while a huge file is in memory.
+    huge_file_turn: Mutex<()>,
+}
+
+impl Scan<'_> {
+    /// Reads the folder. Nothing is written in it.
+    pub fn run(self) -> Result<Scanned> {
+        let _reading = self.progress.begin(Activity::Reading);
+        let dir = Dir::open(self.root).doing("open", printable_path(self.root))?;
+        let root_row = self.cache.map(|cache| cache.get(b"")).transpose()?.flatten();
+        let describes_previous = |row: &Vec<u8>| Row::decode(row).map(|row| row.tree.id) == self.previous;
+        let cache = self
+            .cache
+            .filter(|_| self.previous.is_some() && root_row.as_ref().is_none_or(describes_previous));
+        let focus = match self.scope {
+            Scope::Changed(paths) | Scope::Written(paths) => Focus { paths, all: paths.is_everything() },
+            Scope::Everything => Focus { paths: PathSet::nothing(), all: true },
+        };
+        let scanner = Scanner {
+            scan: self,
+            rows: Rows::new(cache, focus.all)?,
+            protect: Patterns::parse(self.policy.protect.join("\n").as_bytes()),
+            started: os::now(),
+            trusts_listings: dir.is_local(),
+            cache_edits: Mutex::new(if cache.is_some() {
+                Vec::new()
+            } else {
+                vec![CacheEdit::Forget(Vec::new())]
+            }),
+            entries_seen: AtomicUsize::new(0),
+            met_new_hard_link: AtomicBool::new(false),
+            huge_file_turn: Mutex::new(()),
+        };
+        let tree = folder::scan_root(&scanner, dir, focus)?;
+        if matches!(self.scope, Scope::Changed(_)) && scanner.met_new_hard_link.load(Relaxed) {
+            return Self { scope: Scope::Everything, ..self }.run();
+        }
+        Ok(Scanned { tree, cache_edits: scanner.cache_edits.into_inner() })
+    }
+}
+
+impl Scanner<'_> {
+    /// A digest of the rules that hold for the whole workspace.
+    fn policy_digest(&self) -> u64 {
+        let Policy { max_file_size, protect, own_store } = self.scan.policy;
+        digest(&(RULES_VERSION, max_file_size, protect, own_store.as_ref().map(RelPath::as_bytes)))
+    }
+
+    /// The fingerprint to cache for `stat`: zero, which never matches, if it is too recent to trust.
+    fn settled_fingerprint(&self, stat: &os::Stat) -> u64 {
+        if stat.is_settled_at(self.started) { stat.fingerprint() } else { 0 }
+    }
+}
+
+/// A short digest of any value. Never zero.
+fn digest(value: &impl serde::Serialize) -> u64 {
+    let bytes = postcard::to_extend(value, Vec::with_capacity(96)).expect("every part has a known length");
+    xxh3_64(&bytes) | 1
+}

@@ -1,0 +1,155 @@
+use std::iter::Sum;
+
+use backtrail_store::{ObjectId, Staging};
+use bstr::BString;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Entry;
+use crate::git::DOT_GIT;
+use crate::path::is_valid_name;
+use crate::{Error, Result};
+
+/// The name of a folder's node, and so of everything under that folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct TreeId(pub ObjectId);
+
+/// Sums over a tree, kept beside its name so that they never need a walk.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Totals {
+    /// Stored files and links.
+    pub files: u64,
+    /// Their bytes.
+    pub bytes: u64,
+    /// Their lines of text.
+    pub lines: u64,
+    /// Exclusions.
+    pub excluded: u64,
+    /// Git repositories.
+    pub repositories: u64,
+}
+
+/// A tree's name with its totals.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tree {
+    /// Its name.
+    pub id: TreeId,
+    /// Its totals.
+    pub totals: Totals,
+}
+
+/// One folder's entries, sorted by the bytes of their names.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Node(Vec<(BString, Entry)>);
+
+impl TreeId {
+    /// The tree that holds nothing. It can be loaded without ever having been stored.
+    pub fn empty() -> Self {
+        Self(ObjectId::of(&Node::default().encode()))
+    }
+}
+
+impl Node {
+    /// Reads a node, refusing any whose names could lead a writer astray.
+    pub fn load(objects: &Staging<'_>, id: TreeId) -> Result<Self> {
+        if id == TreeId::empty() {
+            return Ok(Self::default());
+        }
+        Self::decode(&objects.read(id.0)?).ok_or(Error::Store(backtrail_store::Error::ObjectDamaged(id.0)))
+    }
+
+    /// The node of `entry` if it is a folder, else an empty one.
+    pub fn inside(objects: &Staging<'_>, entry: Option<&Entry>) -> Result<Self> {
+        entry
+            .and_then(Entry::as_folder)
+            .map_or(Ok(Self::default()), |folder| Self::load(objects, folder.tree.id))
+    }
+
+    /// Parses a node's stored form.
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let (node, rest) = postcard::take_from_bytes::<Self>(bytes).ok()?;
+        let fits = |(name, entry): (&[u8], &Entry)| match entry {
+            Entry::Excluded(_) => is_valid_name(name),
+            Entry::Repository(repository) => name == DOT_GIT && repository.is_well_formed(),
+            _ => is_valid_name(name) && name != DOT_GIT,
+        };
+        (rest.is_empty() && node.0.is_sorted_by(|a, b| a.0 < b.0) && node.iter().all(fits)).then_some(node)
+    }
+
+    /// The node's stored form.
+    pub fn encode(&self) -> Vec<u8> {
+        postcard::to_stdvec(self).expect("every part of a node has a known length")
+    }
+
+    /// Stages the node.
+    pub fn save(&self, objects: &Staging<'_>) -> Result<Tree> {
+        Ok(Tree { id: TreeId(objects.put_node(&self.encode(), self.len())?), totals: self.totals() })
+    }
+
+    /// The sums over everything under this folder.
+    pub fn totals(&self) -> Totals {
+        self.iter().map(|(_, entry)| entry.totals()).sum()
+    }
+
+    /// The entry with this name.
+    pub fn get(&self, name: &[u8]) -> Option<&Entry> {
+        self.position(name).ok().map(|position| &self.0[position].1)
+    }
+
+    /// Replaces, adds or removes one entry.
+    pub fn set(&mut self, name: &[u8], entry: Option<Entry>) {
+        match (self.position(name), entry) {
+            (Ok(position), Some(entry)) => self.0[position].1 = entry,
+            (Ok(position), None) => drop(self.0.remove(position)),
+            (Err(position), Some(entry)) => self.0.insert(position, (name.into(), entry)),
+            (Err(_), None) => {}
+        }
+    }
+
+    fn position(&self, name: &[u8]) -> std::result::Result<usize, usize> {
+        self.0.binary_search_by(|(candidate, _)| candidate.as_slice().cmp(name))
+    }
+
+    /// The entries, in order.
+    pub fn iter(&self) -> impl Iterator<Item = (&[u8], &Entry)> {
+        self.0.iter().map(|(name, entry)| (name.as_slice(), entry))
+    }
+
+    /// The number of entries.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether the folder is empty.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Adds an entry whose name sorts after all the others.
+    pub(crate) fn push(&mut self, name: &[u8], entry: Entry) {
+        debug_assert!(self.0.last().is_none_or(|(last, _)| last.as_slice() < name));
+        self.0.push((name.into(), entry));
+    }
+}
+
+/// Every name in any of `nodes`, in order, with its entry in each.
+pub(crate) fn align<const N: usize>(nodes: [&Node; N]) -> impl Iterator<Item = (&[u8], [Option<&Entry>; N])> {
+    let mut rests = nodes.map(|node| node.iter().peekable());
+    std::iter::from_fn(move || {
+        let name = rests.iter_mut().filter_map(|rest| Some(rest.peek()?.0)).min()?;
+        Some((name, rests.each_mut().map(|rest| rest.next_if(|next| next.0 == name).map(|next| next.1))))
+    })
+}
+
+impl Sum for Totals {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |sum, part| Self {
+            files: sum.files.saturating_add(part.files),
+            bytes: sum.bytes.saturating_add(part.bytes),
+            lines: sum.lines.saturating_add(part.lines),
+            excluded: sum.excluded.saturating_add(part.excluded),
+            repositories: sum.repositories.saturating_add(part.repositories),
+        })
+    }
+}

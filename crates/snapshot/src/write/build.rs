@@ -1,0 +1,68 @@
+//! Makes new files and folders from stored entries.
+
+use std::fs::Permissions;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+
+use backtrail_store::Staging;
+
+use super::inspect::name_taken;
+use crate::error::IoContext;
+use crate::os::{Dir, SyncBatch};
+use crate::tree::{Entry, Node};
+use crate::{Error, Progress, RelPath, Result, parallel};
+
+/// Nothing that it makes can be read by others before it has its final mode.
+#[derive(Clone, Copy)]
+pub struct Builder<'a> {
+    pub objects: &'a Staging<'a>,
+    pub progress: &'a Progress,
+    /// Gathers what is made, if it is to be synced.
+    pub unsynced: Option<&'a SyncBatch>,
+    /// Who should own it, if the superuser is at work.
+    pub owner: (u32, u32),
+}
+
+impl Builder<'_> {
+    /// Makes `entry` as `name` in `dir`. Errors call it `path`.
+    pub fn build(self, dir: &Dir, name: &[u8], path: &RelPath, entry: &Entry) -> Result<()> {
+        let (made, mode) = match entry {
+            Entry::File(stored) => {
+                let mut file = creating(dir.create_file(name), path)?;
+                let copied =
+                    self.objects.stream(stored.content, |piece| file.write_all(&piece).doing("write", path));
+                copied.map_err(|error| error.at(path))?;
+                self.progress.advance(stored.size);
+                (file, stored.mode)
+            }
+            Entry::Folder(folder) => {
+                let inner = creating(dir.create_folder(name), path)?;
+                let node = Node::load(self.objects, folder.tree.id).map_err(|error| error.at(path))?;
+                let entries: Vec<_> = node.iter().collect();
+                let build =
+                    |&(name, entry): &(&[u8], &Entry)| self.build(&inner, name, &path.join(name), entry);
+                parallel::map(folder.tree.totals.files > 32, &entries, build)?;
+                (inner.as_file().doing("open", path)?, folder.mode)
+            }
+            Entry::Link(link) => {
+                creating(dir.create_link(name, &link.target), path)?;
+                dir.hand_over(name, self.owner);
+                return Ok(());
+            }
+            Entry::Excluded(_) | Entry::Repository(_) => unreachable!("a plan creates only what is stored"),
+        };
+        dir.hand_over(name, self.owner);
+        made.set_permissions(Permissions::from_mode(mode.into())).doing("set the mode of", path)?;
+        self.unsynced.map_or(Ok(()), |batch| batch.add(made)).doing("sync", path)
+    }
+}
+
+/// A name that is taken is a conflict, and never a reason to overwrite.
+pub fn creating<T>(outcome: io::Result<T>, path: &RelPath) -> Result<T> {
+    match outcome {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+            Err(Error::Raced(vec![name_taken(path)]))
+        }
+        outcome => outcome.doing("create", path),
+    }
+}

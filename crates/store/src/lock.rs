@@ -1,0 +1,70 @@
+use std::fs::{File, TryLockError};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use crate::{Error, Result};
+
+const POLL: Duration = Duration::from_millis(2);
+
+/// Whether others may hold a lock at the same time.
+#[derive(Clone, Copy, Debug)]
+pub enum LockMode {
+    /// Any number of shared holders.
+    Shared,
+    /// One holder.
+    Exclusive,
+}
+
+/// A held `flock`. It ends when dropped, or with its process.
+#[derive(Debug)]
+pub struct FileLock(File);
+
+impl FileLock {
+    /// Takes the lock if it is free.
+    pub fn try_acquire(path: &Path, mode: LockMode) -> Result<Option<Self>> {
+        let file = open(path)?;
+        let attempt = match mode {
+            LockMode::Shared => file.try_lock_shared(),
+            LockMode::Exclusive => file.try_lock(),
+        };
+        match attempt {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(source)) => Err(Error::from_io(path, source)),
+        }
+    }
+
+    /// Waits for the lock, until `deadline` if there is one.
+    pub fn acquire(path: &Path, mode: LockMode, deadline: Option<Instant>) -> Result<Self> {
+        let Some(deadline) = deadline else {
+            let file = open(path)?;
+            let locking = match mode {
+                LockMode::Shared => file.lock_shared(),
+                LockMode::Exclusive => file.lock(),
+            };
+            return locking.map(|()| Self(file)).map_err(|source| Error::from_io(path, source));
+        };
+        loop {
+            if let Some(lock) = Self::try_acquire(path, mode)? {
+                return Ok(lock);
+            }
+            if Instant::now() >= deadline {
+                return Err(Error::Busy { path: path.to_owned() });
+            }
+            std::thread::sleep(POLL);
+        }
+    }
+}
+
+impl AsFd for FileLock {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+fn open(path: &Path) -> Result<File> {
+    let opened = File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path);
+    opened.map_err(|source| Error::from_io(path, source))
+}

@@ -1,0 +1,116 @@
+//! How an object's bytes lie in its row.
+
+use std::cell::RefCell;
+
+use fastcdc::v2020::FastCDC;
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
+use zstd::zstd_safe::{CCtx, DCtx, compress_bound};
+
+use crate::{Error, ObjectId, Result, Store};
+
+/// Larger objects are cut into chunks, so that a small edit stores little.
+pub(crate) const LARGEST_WHOLE: usize = 512 << 10;
+const SMALLEST_CHUNK: usize = 32 << 10;
+const AVERAGE_CHUNK: usize = 64 << 10;
+const LARGEST_CHUNK: usize = 256 << 10;
+const ZSTD_LEVEL: i32 = 1;
+
+thread_local! {
+    static COMPRESSOR: RefCell<CCtx<'static>> = RefCell::new(CCtx::create());
+    static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Form {
+    Plain = 0,
+    Zstd = 1,
+    /// The data is the ids of other objects, to be joined in order.
+    Chunks = 2,
+}
+
+impl FromSql for Form {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        let number = value.as_i64()?;
+        [Self::Plain, Self::Zstd, Self::Chunks]
+            .into_iter()
+            .find(|form| *form as i64 == number)
+            .ok_or(FromSqlError::OutOfRange(number))
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Encoded {
+    pub form: Form,
+    pub size: usize,
+    /// For a tree node, the number of its entries.
+    pub entries: usize,
+    pub data: Vec<u8>,
+}
+
+impl Encoded {
+    pub fn whole(bytes: &[u8], entries: usize) -> Self {
+        let mut packed = Vec::with_capacity(compress_bound(bytes.len()));
+        let packing = COMPRESSOR.with_borrow_mut(|zstd| zstd.compress(&mut packed, bytes, ZSTD_LEVEL));
+        let (form, data) = match packing {
+            Ok(length) if length < bytes.len() => (Form::Zstd, &packed[..]),
+            _ => (Form::Plain, bytes),
+        };
+        Self { form, size: bytes.len(), entries, data: data.to_vec() }
+    }
+
+    pub fn chunk_list(chunks: &[ObjectId], size: usize, entries: usize) -> Self {
+        let data = chunks.iter().flat_map(ObjectId::as_bytes).copied().collect();
+        Self { form: Form::Chunks, size, entries, data }
+    }
+
+    pub fn chunk_ids(&self) -> impl Iterator<Item = ObjectId> {
+        self.data.as_chunks().0.iter().copied().map(ObjectId::from)
+    }
+
+    /// The plain bytes of an object that is not a chunk list.
+    pub fn unpack(self) -> Option<Vec<u8>> {
+        match self.form {
+            Form::Plain => Some(self.data),
+            Form::Zstd if self.size <= LARGEST_WHOLE => {
+                let mut bytes = Vec::with_capacity(self.size);
+                DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(&mut bytes, &self.data)).ok()?;
+                Some(bytes)
+            }
+            Form::Zstd | Form::Chunks => None,
+        }
+    }
+}
+
+pub(crate) fn chunks_of(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    FastCDC::new(bytes, SMALLEST_CHUNK, AVERAGE_CHUNK, LARGEST_CHUNK)
+        .map(|chunk| &bytes[chunk.offset..][..chunk.length])
+}
+
+impl Store {
+    pub(crate) fn has_object(&self, id: ObjectId) -> Result<bool> {
+        Ok(self.first("SELECT 1 FROM objects WHERE id = ?", [id], |_| Ok(()))?.is_some())
+    }
+
+    pub(crate) fn encoded_object(&self, id: ObjectId) -> Result<Option<Encoded>> {
+        let row = self.first("SELECT form, size, entries, data FROM objects WHERE id = ?", [id], |row| {
+            Ok(Encoded { form: row.get(0)?, size: row.get(1)?, entries: row.get(2)?, data: row.get(3)? })
+        });
+        row.map_err(|error| match error {
+            Error::Damaged { .. } => Error::ObjectDamaged(id),
+            Error::Database { source, .. } if source.sqlite_error().is_none() => Error::ObjectDamaged(id),
+            other => other,
+        })
+    }
+
+    pub(crate) fn insert_object(&self, id: ObjectId, object: &Encoded) -> Result<()> {
+        self.execute(
+            "INSERT INTO objects VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            (id, object.form as i64, object.size, object.entries, &object.data),
+        )
+        .map(drop)
+    }
+
+    pub(crate) fn remove_object(&self, id: ObjectId) -> Result<()> {
+        self.execute("DELETE FROM objects WHERE id = ?", [id]).map(drop)
+    }
+}

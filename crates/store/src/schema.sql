@@ -1,0 +1,86 @@
+-- docs/store-format.md describes every table. Each process parses this schema, so it stays small.
+
+CREATE TABLE usage (
+  objects INT NOT NULL, bytes INT NOT NULL, checkpoints INT NOT NULL, entries INT NOT NULL,
+  transactions INT NOT NULL,
+  max_bytes INT NOT NULL, max_checkpoints INT NOT NULL, max_entries INT NOT NULL, max_transactions INT NOT NULL
+);
+INSERT INTO usage VALUES (0, 0, 0, 0, 0, 0, 0, 0, 0);
+
+CREATE TRIGGER quota BEFORE UPDATE ON usage BEGIN
+  SELECT CASE
+    WHEN new.bytes > max(old.bytes, new.max_bytes) THEN RAISE(ABORT, 'quota:bytes')
+    WHEN new.checkpoints > max(old.checkpoints, new.max_checkpoints) THEN RAISE(ABORT, 'quota:checkpoints')
+    WHEN new.entries > max(old.entries, new.max_entries) THEN RAISE(ABORT, 'quota:entries')
+    WHEN new.transactions > max(old.transactions, new.max_transactions) THEN RAISE(ABORT, 'quota:transactions')
+  END;
+END;
+
+CREATE TABLE objects (
+  id BLOB NOT NULL UNIQUE, form INT NOT NULL, size INT NOT NULL, entries INT NOT NULL, data BLOB NOT NULL
+);
+CREATE TRIGGER object_added AFTER INSERT ON objects BEGIN
+  UPDATE usage SET objects = objects + 1, bytes = bytes + length(new.data), entries = entries + new.entries;
+END;
+CREATE TRIGGER object_removed AFTER DELETE ON objects BEGIN
+  UPDATE usage SET objects = objects - 1, bytes = bytes - length(old.data), entries = entries - old.entries;
+END;
+
+CREATE TABLE folder_cache (
+  workspace INT NOT NULL, path BLOB NOT NULL, tree BLOB NOT NULL, data BLOB NOT NULL, UNIQUE (workspace, path)
+);
+
+CREATE TABLE workspaces (
+  id INTEGER PRIMARY KEY AUTOINCREMENT, head TEXT, record TEXT NOT NULL
+);
+
+CREATE TABLE runs (
+  id INTEGER PRIMARY KEY AUTOINCREMENT, workspace INT NOT NULL, session TEXT UNIQUE, record TEXT NOT NULL
+);
+
+CREATE TABLE cursors (
+  run INT, workspace INT, checkpoint TEXT NOT NULL, PRIMARY KEY (run, workspace)
+) WITHOUT ROWID;
+
+CREATE TABLE checkpoints (
+  sequence INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, workspace INT NOT NULL, run INT NOT NULL,
+  title TEXT, created_at INT NOT NULL, record TEXT NOT NULL
+);
+CREATE INDEX checkpoint_titles ON checkpoints (title) WHERE title IS NOT NULL;
+CREATE TRIGGER checkpoint_added AFTER INSERT ON checkpoints BEGIN
+  UPDATE usage SET checkpoints = checkpoints + 1;
+END;
+CREATE TRIGGER checkpoint_removed AFTER DELETE ON checkpoints BEGIN
+  UPDATE usage SET checkpoints = checkpoints - 1;
+END;
+CREATE TRIGGER checkpoint_changed BEFORE UPDATE ON checkpoints BEGIN
+  SELECT RAISE(ABORT, 'history is immutable');
+END;
+
+CREATE TABLE turns (
+  id INTEGER PRIMARY KEY AUTOINCREMENT, run INT NOT NULL, record TEXT NOT NULL
+);
+
+CREATE TABLE transactions (
+  id INTEGER PRIMARY KEY AUTOINCREMENT, workspace INT NOT NULL, run INT NOT NULL, turn INT,
+  open INT NOT NULL, record TEXT NOT NULL
+);
+CREATE INDEX open_transactions ON transactions (workspace) WHERE open;
+CREATE INDEX turn_steps ON transactions (turn) WHERE turn IS NOT NULL;
+CREATE TRIGGER transaction_added AFTER INSERT ON transactions BEGIN
+  UPDATE usage SET transactions = transactions + 1;
+END;
+CREATE TRIGGER transaction_removed AFTER DELETE ON transactions BEGIN
+  UPDATE usage SET transactions = transactions - 1;
+END;
+CREATE TRIGGER transaction_changed BEFORE UPDATE ON transactions WHEN NOT old.open BEGIN
+  SELECT RAISE(ABORT, 'history is immutable');
+END;
+
+CREATE TABLE journal (
+  step INTEGER PRIMARY KEY, workspace INT NOT NULL, live BLOB NOT NULL, target BLOB NOT NULL, nonce INT NOT NULL
+);
+
+CREATE TABLE operations (
+  key BLOB PRIMARY KEY, request BLOB NOT NULL, checkpoint TEXT, step INT
+) WITHOUT ROWID;

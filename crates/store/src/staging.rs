@@ -1,0 +1,222 @@
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::Mutex;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::object::{Encoded, Form, LARGEST_WHOLE, chunks_of};
+use crate::{Commit, Error, ObjectId, Quotas, Result, Store};
+
+/// Staged bytes go to a database in batches of about this size.
+const BATCH_BYTES: usize = 8 << 20;
+/// With this much waiting, threads stop producing until it is written.
+const BACKLOG_BYTES: usize = 3 * BATCH_BYTES;
+
+/// The store's objects, plus new ones that no commit has sealed yet.
+///
+/// Everything read is checked against its name.
+pub struct Staging<'a> {
+    store: &'a Store,
+    overflow: Overflow,
+    pending: Mutex<Pending>,
+    distrusts_store: AtomicBool,
+}
+
+/// Where objects go when too many have gathered in memory.
+enum Overflow {
+    Store(Quotas),
+    Temporary(Box<OnceLock<Store>>),
+}
+
+#[derive(Default)]
+struct Pending {
+    objects: FxHashMap<ObjectId, Encoded>,
+    /// Objects whose stored copy is damaged and must make way.
+    repairs: FxHashSet<ObjectId>,
+    bytes: usize,
+    /// A batch was dropped, so what remains may name objects that are nowhere.
+    abandoned: bool,
+}
+
+impl<'a> Staging<'a> {
+    /// For objects that are meant to be kept. Large amounts reach the store before the commit.
+    pub fn new(store: &'a Store, quotas: Quotas) -> Self {
+        Self {
+            store,
+            overflow: Overflow::Store(quotas),
+            pending: Mutex::default(),
+            distrusts_store: false.into(),
+        }
+    }
+
+    /// For looking only: nothing put here reaches the store.
+    pub fn scratch(store: &'a Store) -> Self {
+        Self { overflow: Overflow::Temporary(Box::default()), ..Self::new(store, Quotas::WAIVED) }
+    }
+
+    /// From now on, whatever is put replaces the stored copy if that does not read back.
+    pub fn distrust_store(&self) {
+        self.distrusts_store.store(true, Relaxed);
+    }
+
+    /// Stages `bytes` and returns their name.
+    pub fn put(&self, bytes: &[u8]) -> Result<ObjectId> {
+        self.put_node(bytes, 0)
+    }
+
+    /// Stages a tree node, whose `entries` count against the quota.
+    pub fn put_node(&self, bytes: &[u8], entries: usize) -> Result<ObjectId> {
+        let id = ObjectId::of(bytes);
+        let damaged = self.distrusts_store.load(Relaxed) && self.check(id).is_err();
+        self.stage(id, bytes, entries, damaged)?;
+        Ok(id)
+    }
+
+    /// Stages `bytes` to take the place of a missing or damaged copy.
+    pub fn repair(&self, bytes: &[u8], entries: usize) -> Result<()> {
+        self.stage(ObjectId::of(bytes), bytes, entries, true)
+    }
+
+    fn stage(&self, id: ObjectId, bytes: &[u8], entries: usize, repair: bool) -> Result<()> {
+        let object = if bytes.len() > LARGEST_WHOLE {
+            // A stored list does not vouch for its chunks: a failed capture may have left only some.
+            let stage_chunk = |chunk| {
+                let id = ObjectId::of(chunk);
+                self.stage(id, chunk, 0, repair).map(|()| id)
+            };
+            let chunks: Vec<_> = chunks_of(bytes).map(stage_chunk).collect::<Result<_>>()?;
+            Encoded::chunk_list(&chunks, bytes.len(), entries)
+        } else if !repair && self.is_known(id)? {
+            return Ok(());
+        } else {
+            Encoded::whole(bytes, entries)
+        };
+
+        let mut pending = self.pending.lock();
+        pending.bytes += object.data.len();
+        pending.objects.insert(id, object);
+        if repair {
+            pending.repairs.insert(id);
+        }
+        let waiting = pending.bytes;
+        drop(pending);
+        if waiting >= BATCH_BYTES { self.spill(waiting >= BACKLOG_BYTES) } else { Ok(()) }
+    }
+
+    /// Saves compressing what is already held. Not worth waiting for while another thread writes a batch.
+    fn is_known(&self, id: ObjectId) -> Result<bool> {
+        if self.pending.lock().objects.contains_key(&id) {
+            return Ok(true);
+        }
+        self.store.try_take_turn().map_or(Ok(false), |_turn| self.store.has_object(id))
+    }
+
+    fn spill(&self, must_wait: bool) -> Result<()> {
+        // Holding the turn keeps readers from missing a batch that has left memory but is not yet committed.
+        let turn = if must_wait { Some(self.store.take_turn()) } else { self.store.try_take_turn() };
+        let pending = self.pending.lock();
+        // After a failed batch, the thread that met the failure reports it.
+        if turn.is_none() || pending.bytes < BATCH_BYTES || pending.abandoned {
+            return Ok(());
+        }
+        drop(pending);
+        let (database, quotas) = match &self.overflow {
+            Overflow::Store(quotas) => (self.store, *quotas),
+            Overflow::Temporary(cell) => match cell.get() {
+                Some(temporary) => (temporary, Quotas::WAIVED),
+                None => {
+                    let temporary = Store::temporary()?;
+                    (cell.get_or_init(|| temporary), Quotas::WAIVED)
+                }
+            },
+        };
+        self.write_to(database, Commit::unsynced(quotas), || Ok(()))
+    }
+
+    /// Writes the staged objects and runs `body` in the same transaction.
+    pub fn commit<T, E: From<Error>>(
+        &self,
+        commit: Commit,
+        body: impl FnOnce() -> std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
+        assert!(matches!(self.overflow, Overflow::Store(_)), "scratch objects are never committed");
+        let _turn = self.store.take_turn();
+        self.write_to(self.store, commit, body)
+    }
+
+    fn write_to<T, E: From<Error>>(
+        &self,
+        database: &Store,
+        commit: Commit,
+        body: impl FnOnce() -> std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
+        let batch = std::mem::take(&mut *self.pending.lock());
+        let written = if batch.abandoned {
+            Err(Error::Abandoned.into())
+        } else {
+            database.write(commit, || {
+                batch.repairs.iter().try_for_each(|id| database.remove_object(*id))?;
+                batch.objects.iter().try_for_each(|(id, object)| database.insert_object(*id, object))?;
+                body()
+            })
+        };
+        if written.is_err() {
+            self.pending.lock().abandoned = true;
+        }
+        written
+    }
+
+    /// Reads an object whole.
+    pub fn read(&self, id: ObjectId) -> Result<Vec<u8>> {
+        let mut whole = Vec::new();
+        self.stream(id, |piece| {
+            if whole.is_empty() {
+                whole = piece;
+            } else {
+                whole.extend_from_slice(&piece);
+            }
+            Ok::<_, Error>(())
+        })?;
+        Ok(whole)
+    }
+
+    /// Hands an object to `receive` piece by piece. The pieces can be trusted only once this returns `Ok`.
+    pub fn stream<E: From<Error>>(
+        &self,
+        id: ObjectId,
+        mut receive: impl FnMut(Vec<u8>) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let mut hasher = blake3::Hasher::new();
+        let mut pass_on = |object: Encoded| {
+            let piece = object.unpack().ok_or(Error::ObjectDamaged(id))?;
+            hasher.update(&piece);
+            receive(piece)
+        };
+        let object = self.find(id)?;
+        if object.form == Form::Chunks {
+            object.chunk_ids().try_for_each(|chunk| pass_on(self.find(chunk)?))?;
+        } else {
+            pass_on(object)?;
+        }
+        if ObjectId::from(hasher.finalize()) == id { Ok(()) } else { Err(Error::ObjectDamaged(id).into()) }
+    }
+
+    /// Proves that an object reads back.
+    pub fn check(&self, id: ObjectId) -> Result<()> {
+        self.stream(id, |_| Ok(()))
+    }
+
+    fn find(&self, id: ObjectId) -> Result<Encoded> {
+        if let Some(object) = self.pending.lock().objects.get(&id) {
+            return Ok(object.clone());
+        }
+        let mut found = self.store.encoded_object(id)?;
+        if let (None, Overflow::Temporary(cell)) = (&found, &self.overflow)
+            && let Some(temporary) = cell.get()
+        {
+            found = temporary.encoded_object(id)?;
+        }
+        found.ok_or(Error::ObjectMissing(id))
+    }
+}

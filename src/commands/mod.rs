@@ -1,0 +1,84 @@
+//! One module for each command: its arguments, and the call into the library.
+
+mod capture;
+mod cat;
+mod completions;
+mod config;
+mod diff;
+mod exec;
+mod export;
+mod init;
+mod ls;
+mod protect;
+mod restore;
+mod show;
+mod status;
+mod timeline;
+
+use clap::Subcommand;
+
+use crate::context::Context;
+use crate::failure::Result;
+use crate::ui::Ui;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Protect this folder: take a first checkpoint, and say what is left out
+    Init(init::Init),
+    /// Show what is protected, what is not, and why
+    Status,
+    /// Take a checkpoint
+    Capture(capture::Capture),
+    /// Run a command as one step that can be undone
+    Exec(exec::Exec),
+    /// List checkpoints, steps and turns, with what each changed
+    Timeline(timeline::Timeline),
+    /// Show a step, a turn or a checkpoint: who, why, and what changed
+    Show(show::Show),
+    /// Compare two checkpoints, or one with the present
+    Diff(diff::Diff),
+    /// Take back the latest turn or step, keeping other edits
+    Undo(restore::Undo),
+    /// Take back the latest undo
+    Redo(restore::Redo),
+    /// Record the present, and show what a rewind would do
+    Preview(restore::Preview),
+    /// Make the files and the Git index as they were at a checkpoint
+    Rewind(restore::Rewind),
+    /// List what a checkpoint holds
+    Ls(ls::Ls),
+    /// Print a file as it was at a checkpoint
+    Cat(cat::Cat),
+    /// Write a checkpoint's files into a new folder
+    Export(export::Export),
+    /// Store secrets or ignored files that would be left out
+    Protect(protect::Protect),
+    /// Show or change settings
+    Config(config::Config),
+    /// Print a script that completes commands in your shell
+    Completions(completions::Completions),
+}
+
+impl Command {
+    pub fn run(self, context: &Context, ui: &mut Ui) -> Result {
+        match self {
+            Self::Init(command) => command.run(context, ui),
+            Self::Status => status::run(context, ui),
+            Self::Capture(command) => command.run(context, ui),
+            Self::Exec(command) => command.run(context, ui),
+            Self::Timeline(command) => command.run(context, ui),
+            Self::Show(command) => command.run(context, ui),
+            Self::Diff(command) => command.run(context, ui),
+            Self::Undo(command) => command.run(context, ui),
+            Self::Redo(command) => command.run(context, ui),
+            Self::Preview(command) => command.run(context, ui),
+            Self::Rewind(command) => command.run(context, ui),
+            Self::Ls(command) => command.run(context, ui),
+            Self::Cat(command) => command.run(context, ui),
+            Self::Export(command) => command.run(context, ui),
+            Self::Protect(command) => command.run(context, ui),
+            Self::Config(command) => command.run(context, ui),
+            Self::Completions(command) => command.run(ui),
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! `preview`, `rewind`, `undo` and `redo`, which differ only in their target.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use backtrail_core::{Code, Error, Restore, Target, Workspace};
+use clap::Args;
+
+use crate::context::{Context, in_workspace};
+use crate::failure::{Failure, Result};
+use crate::render::plan;
+use crate::ui::Ui;
+
+#[derive(Args)]
+pub struct Preview {
+    /// The checkpoint to go back to
+    checkpoint: String,
+    #[command(flatten)]
+    options: PlanOptions,
+}
+
+#[derive(Args)]
+pub struct Rewind {
+    /// The checkpoint to go back to
+    checkpoint: String,
+    #[command(flatten)]
+    options: WriteOptions,
+}
+
+#[derive(Args)]
+pub struct Undo {
+    /// A step (s7) or a turn (t2) [default: the latest]
+    id: Option<String>,
+    #[command(flatten)]
+    options: WriteOptions,
+}
+
+#[derive(Args)]
+pub struct Redo {
+    #[command(flatten)]
+    options: WriteOptions,
+}
+
+#[derive(Args)]
+struct PlanOptions {
+    /// Refuse unless this is still the current checkpoint, and plan from it
+    #[arg(long, value_name = "CHECKPOINT")]
+    expected_current: Option<String>,
+    /// Leave conflicted paths as they are, and do the rest
+    #[arg(long)]
+    skip_conflicts: bool,
+    /// Overwrite conflicting changes; this too can be undone
+    #[arg(long)]
+    force: bool,
+    /// Leave the Git index alone, even on another branch or without the repository
+    #[arg(long)]
+    files_only: bool,
+    /// Also change ignored files, and take back changes that may be somebody else's
+    #[arg(long)]
+    all: bool,
+    /// Change only these paths, even if they are ignored
+    #[arg(last = true)]
+    paths: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+struct WriteOptions {
+    /// Do it without asking
+    #[arg(long, short = 'y')]
+    confirm: bool,
+    /// Only show the plan
+    #[arg(long)]
+    dry_run: bool,
+    /// Make a retry with the same KEY replay the result, or finish it after a crash
+    #[arg(long, value_name = "KEY")]
+    operation_key: Option<String>,
+    #[command(flatten)]
+    plan: PlanOptions,
+}
+
+impl PlanOptions {
+    fn request(self, workspace: &Workspace, target: Target) -> Result<Restore> {
+        let Self { expected_current, skip_conflicts, force, files_only, all, paths } = self;
+        let paths = in_workspace(workspace, &paths)?;
+        Ok(Restore {
+            expected_current,
+            skip_conflicts,
+            force,
+            files_only,
+            all,
+            paths,
+            ..Restore::new(target)
+        })
+    }
+}
+
+impl Preview {
+    pub fn run(self, context: &Context, ui: &mut Ui) -> Result {
+        let workspace = context.workspace()?;
+        let request = self.options.request(&workspace, Target::Rewind(self.checkpoint))?;
+        let planned = ui.working(|| workspace.preview(&request))?;
+        ui.page();
+        Ok(ui.report(&planned, |ui| {
+            let preview = &planned.preview;
+            plan::plan(ui, preview, false)?;
+            let [target, current] = [preview.target_checkpoint_id, preview.expected_current_checkpoint_id].map(|id| id.short());
+            match preview.refusal(&request) {
+                Some(refusal) => writeln!(ui, "As it stands this would be refused: {}", refusal.hint),
+                None => writeln!(ui, "`backtrail rewind {target} --expected-current {current}`, with the same options, does exactly this."),
+            }
+        })?)
+    }
+}
+
+impl Rewind {
+    pub fn run(self, context: &Context, ui: &mut Ui) -> Result {
+        self.options.run(Target::Rewind(self.checkpoint), context, ui)
+    }
+}
+
+impl Undo {
+    pub fn run(self, context: &Context, ui: &mut Ui) -> Result {
+        self.options.run(Target::Undo(self.id), context, ui)
+    }
+}
+
+impl Redo {
+    pub fn run(self, context: &Context, ui: &mut Ui) -> Result {
+        self.options.run(Target::Redo, context, ui)
+    }
+}
+
+impl WriteOptions {
+    fn run(self, target: Target, context: &Context, ui: &mut Ui) -> Result {
+        let workspace = context.workspace()?;
+        let mut request =
+            Restore { operation_key: self.operation_key, ..self.plan.request(&workspace, target)? };
+        if self.dry_run || !self.confirm {
+            let planned = ui.working(|| workspace.plan(&request))?;
+            let preview = &planned.preview;
+            if planned.replayed {
+                return Ok(ui.report(&planned, |ui| plan::outcome(ui, &planned, false))?);
+            }
+            if self.dry_run {
+                ui.page();
+                return Ok(ui.report(&planned, |ui| {
+                    plan::plan(ui, preview, false)?;
+                    preview.refusal(&request).map_or(Ok(()), |refusal| {
+                        writeln!(ui, "As it stands this would be refused: {}", refusal.hint)
+                    })
+                })?);
+            }
+            if let Some(refusal) = preview.refusal(&request) {
+                return Err(refusal.into());
+            }
+            if !ui.is_json() {
+                plan::plan(ui, preview, true)?;
+            }
+            ask(ui, preview.is_empty())?;
+            request.reviewed = Some(preview.reviewed());
+        }
+        let restored = ui.working(|| workspace.restore(&request))?;
+        Ok(ui.report(&restored, |ui| plan::outcome(ui, &restored, !self.confirm))?)
+    }
+}
+
+/// Gets a person's consent to the plan that was just shown. A `harmless` one needs a person, but no answer.
+pub fn ask(ui: &mut Ui, harmless: bool) -> Result {
+    if !ui.can_ask() {
+        let message = "nothing was changed, because there is no terminal to ask on";
+        return Err(Error::new(
+            Code::InvalidArgument,
+            message,
+            "add --confirm to go ahead, or --dry-run to see the plan",
+        )
+        .into());
+    }
+    if harmless || ui.confirm("Go ahead?")? {
+        return Ok(());
+    }
+    writeln!(ui, "Nothing was changed.")?;
+    Err(Failure::Exit(1))
+}

@@ -1,0 +1,34 @@
+//! The `backtrail` command. It parses arguments, calls the library, and shows the result.
+
+mod cli;
+mod commands;
+mod context;
+mod failure;
+mod render;
+mod ui;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::cli::Cli;
+use crate::context::Context;
+use crate::failure::Failure;
+use crate::ui::Ui;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return failure::report_usage(&error),
+    };
+    let mut ui = Ui::new(cli.global.json);
+    let outcome = Context::new(cli.global).and_then(|context| {
+        ui.watch(context.home.clone());
+        cli.command.run(&context, &mut ui)
+    });
+    let outcome = outcome.and_then(|()| Ok(ui.finish()?));
+    outcome.map_or_else(|failure: Failure| failure.report(&mut ui), |()| ExitCode::SUCCESS)
+}

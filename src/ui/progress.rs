@@ -1,0 +1,44 @@
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use backtrail_core::{Activity, Progress};
+use indicatif::ProgressBar;
+
+use crate::render::words::{count, size};
+
+/// Work that ends sooner than this shows nothing.
+const DELAY: Duration = Duration::from_millis(250);
+const TICK: Duration = Duration::from_millis(80);
+
+pub fn show_during<T>(progress: &Progress, work: impl FnOnce() -> T) -> T {
+    let (running, done) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            let spinner = ProgressBar::new_spinner();
+            let mut pause = DELAY;
+            while done.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+                spinner.set_message(describe(progress));
+                spinner.tick();
+                pause = TICK;
+            }
+            if pause == TICK {
+                spinner.finish_and_clear();
+            }
+        });
+        let result = work();
+        drop(running);
+        result
+    })
+}
+
+fn describe(progress: &Progress) -> String {
+    match progress.now() {
+        (Activity::Idle, ..) => "Working".into(),
+        (Activity::Waiting, ..) => "Waiting for another Backtrail command".into(),
+        (Activity::Reading, files, bytes) => format!("Reading: {}, {}", count(files, "file"), size(bytes)),
+        (Activity::Writing, files, bytes) => format!("Writing: {}, {}", count(files, "file"), size(bytes)),
+        (Activity::Checking, objects, bytes) => {
+            format!("Checking: {}, {}", count(objects, "object"), size(bytes))
+        }
+    }
+}
