@@ -16,9 +16,6 @@ use crate::context::Context;
 use crate::failure::Failure;
 use crate::ui::Ui;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,

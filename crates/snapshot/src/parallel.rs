@@ -25,6 +25,9 @@ pub fn map<T: Sync, R: Send, E: Send>(
 ) -> Result<Vec<R>, E> {
     match (worth_it && items.len() > 1).then(|| POOL.as_ref()).flatten() {
         Some(pool) => pool.install(|| items.par_iter().map(work).collect()),
-        None => items.iter().map(work).collect(),
+        None => items.iter().try_fold(Vec::with_capacity(items.len()), |mut results, item| {
+            results.push(work(item)?);
+            Ok(results)
+        }),
     }
 }

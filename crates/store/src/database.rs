@@ -160,7 +160,10 @@ impl Store {
         }
         // Only a write restarts the log, and a later process would not know that it may. Restarting also
         // beats truncating: syncing a file in place is several times faster than syncing one that grew.
-        self.batch(&format!("PRAGMA synchronous = NORMAL; PRAGMA application_id = {APPLICATION_ID}"))
+        self.batch(&format!(
+            "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = {}; PRAGMA application_id = {APPLICATION_ID}",
+            2 * LOG_PAGES * PAGE_SIZE
+        ))
     }
 
     /// Runs one statement and returns the number of rows that it changed.

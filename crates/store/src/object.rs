@@ -16,7 +16,8 @@ const LARGEST_CHUNK: usize = 256 << 10;
 const ZSTD_LEVEL: i32 = 1;
 
 thread_local! {
-    static COMPRESSOR: RefCell<CCtx<'static>> = RefCell::new(CCtx::create());
+    static COMPRESSOR: RefCell<(CCtx<'static>, Vec<u8>)> =
+ RefCell::new((CCtx::create(), Vec::with_capacity(compress_bound(LARGEST_WHOLE))));
     static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
 }
 
@@ -49,13 +50,12 @@ pub(crate) struct Encoded {
 
 impl Encoded {
     pub fn whole(bytes: &[u8], entries: usize) -> Self {
-        let mut packed = Vec::with_capacity(compress_bound(bytes.len()));
-        let packing = COMPRESSOR.with_borrow_mut(|zstd| zstd.compress(&mut packed, bytes, ZSTD_LEVEL));
-        let (form, data) = match packing {
-            Ok(length) if length < bytes.len() => (Form::Zstd, &packed[..]),
-            _ => (Form::Plain, bytes),
-        };
-        Self { form, size: bytes.len(), entries, data: data.to_vec() }
+        let (form, data) =
+            COMPRESSOR.with_borrow_mut(|(zstd, packed)| match zstd.compress(packed, bytes, ZSTD_LEVEL) {
+                Ok(length) if length < bytes.len() => (Form::Zstd, packed.clone()),
+                _ => (Form::Plain, bytes.to_vec()),
+            });
+        Self { form, size: bytes.len(), entries, data }
     }
 
     pub fn chunk_list(chunks: &[ObjectId], size: usize, entries: usize) -> Self {

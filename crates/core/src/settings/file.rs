@@ -144,11 +144,9 @@ impl SettingsFile {
 
     /// Removes `key` from this file, whether or not it is a setting.
     pub fn unset(&self, key: &str) -> Result<()> {
-        let is_set = self.document()?.as_item().get(key.split('.').next().unwrap_or(key)).is_some();
-        self.edit(
-            &known_key(key).or_else(|error| if is_set { Ok(key.to_owned()) } else { Err(error) })?,
-            |item| *item = Item::None,
-        )
+        let document = self.document()?;
+        let is_set = key.split('.').try_fold(document.as_item(), |item, name| item.get(name)).is_some();
+        self.edit(&if is_set { key.to_owned() } else { known_key(key)? }, |item| *item = Item::None)
     }
 
     /// Adds `patterns` to this file's `protect` list, or removes them from it.

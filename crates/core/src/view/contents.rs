@@ -93,7 +93,7 @@ impl Workspace {
                     repositories.extend(path.split().map(|(top, _)| (top, repository.clone())))
                 }
                 Entry::Folder(folder) if folder.tree.id != TreeId::empty() => {
-                    drop(folders.insert(path.clone()))
+                    folders.insert(path.clone());
                 }
                 Entry::Excluded(_) if !reach.is_empty() => listed.push(Listed::of(path.clone(), entry)),
                 _ => listed.extend(reach.is_everything().then(|| Listed::of(path.clone(), entry))),

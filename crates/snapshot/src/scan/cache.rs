@@ -74,6 +74,15 @@ impl<'a> Row<'a> {
         bytes
     }
 
+    /// The marks that the folder has in its parent's row.
+    pub fn marks(&self) -> Marks {
+        self.names.iter().fold(Marks { walked: true, ..Marks::default() }, |all, seen| Marks {
+            uses_index: all.uses_index | seen.marks.uses_index,
+            unwatchable: all.unwatchable | seen.marks.unwatchable,
+            ..all
+        })
+    }
+
     pub fn seen(&self, name: &[u8]) -> Option<&Seen<'a>> {
         self.names.binary_search_by(|seen| (**seen.name).cmp(name)).ok().map(|position| &self.names[position])
     }

@@ -42,6 +42,10 @@ impl Found {
         Self { fingerprint: seen.fingerprint, marks: seen.marks, entry: None }
     }
 
+    fn is_as(&self, seen: &Seen<'_>) -> bool {
+        self.entry.is_none() && (self.fingerprint, self.marks) == (seen.fingerprint, seen.marks)
+    }
+
     fn new(entry: Entry, fingerprint: u64, mut marks: Marks) -> Self {
         // Whether something can be read depends on more than its stat, so it is tried again each time.
         let retry =
@@ -105,6 +109,15 @@ impl Frame<'_> {
             Some((focus, stale)) => self.examine(name, seen, focus, stale),
             None => Ok(seen.map(Found::as_before)),
         })?;
+        let is_as_before = |((_, seen), found): (&(_, Option<&Seen<'_>>), &Option<Found>)| {
+            seen.zip(found.as_ref()).is_some_and(|(seen, found)| found.is_as(seen))
+        };
+        if let Some(row) = row.filter(|row| (row.rules, row.index) == (self.rules, self.index_fingerprint()))
+            && listing.is_none()
+            && names.iter().zip(&found).all(is_as_before)
+        {
+            return Ok((row.tree, row.marks()));
+        }
         self.assemble(
             names.iter().zip(found).filter_map(|(&(name, _), found)| Some((name, found?))).collect(),
         )
@@ -152,7 +165,11 @@ impl Frame<'_> {
                 Ok(Some(stat)) => stat,
                 Ok(None) => return Ok(None),
                 Err(error) => {
-                    return Ok(Some(Found::new(unreadable(error, &self.stat, &path())?, 0, Marks::default())));
+                    return Ok(Some(Found::new(
+                        unreadable(error, &self.stat, &path())?,
+                        0,
+                        Marks::default(),
+                    )));
                 }
             };
             let unchanged = seen.filter(|seen| seen.fingerprint == stat.fingerprint());
@@ -254,13 +271,7 @@ impl Frame<'_> {
             }
             _ => self.build_node(found)?,
         };
-        let marks = Marks {
-            walked: true,
-            holds_key: false,
-            uses_index: names.iter().any(|seen| seen.marks.uses_index),
-            unwatchable: names.iter().any(|seen| seen.marks.unwatchable),
-        };
-        let index = self.repository.as_ref().map_or(0, |repository| repository.index_fingerprint);
+        let index = self.index_fingerprint();
         let row = Row {
             tree,
             listing: self.scanner.settled_fingerprint(&self.stat),
@@ -278,7 +289,11 @@ impl Frame<'_> {
                 CacheEdit::Put { path: self.path.as_bytes().to_vec(), tree: tree.id.0, data: row.encode() };
             self.scanner.cache_edits.lock().extend(forget.chain([put]));
         }
-        Ok((tree, marks))
+        Ok((tree, row.marks()))
+    }
+
+    fn index_fingerprint(&self) -> u64 {
+        self.repository.as_ref().map_or(0, |repository| repository.index_fingerprint)
     }
 
     fn build_node(&self, found: Vec<(&[u8], Found)>) -> Result<Tree> {

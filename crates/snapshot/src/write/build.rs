@@ -31,7 +31,11 @@ impl Builder<'_> {
                 let mut file = creating(dir.create_file(name), path)?;
                 let copied =
                     self.objects.stream(stored.content, |piece| file.write_all(&piece).doing("write", path));
-                copied.map_err(|error| error.at(path))?;
+                if let Err(error) = copied {
+                    // Bytes from a damaged object must not later pass for somebody's work.
+                    dir.remove_file(name).ok();
+                    return Err(error.at(path));
+                }
                 self.progress.advance(stored.size);
                 (file, stored.mode)
             }

@@ -1,0 +1,92 @@
+//! Runs and times whole processes, in a scratch folder with a scratch home.
+
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use tempfile::TempDir;
+use wait4::Wait4;
+
+use crate::Result;
+
+pub const BACKTRAIL: &str = env!("CARGO_BIN_EXE_backtrail");
+
+/// What one or more processes cost.
+#[derive(Clone, Copy, Default)]
+pub struct Cost {
+    pub time: Duration,
+    pub peak_bytes: u64,
+}
+
+impl std::ops::Add for Cost {
+    type Output = Self;
+
+    fn add(self, next: Self) -> Self {
+        Self { time: self.time + next.time, peak_bytes: self.peak_bytes.max(next.peak_bytes) }
+    }
+}
+
+pub struct Scratch(TempDir);
+
+impl Scratch {
+    pub fn new(parent: &Path) -> Result<Self> {
+        let scratch = Self(tempfile::Builder::new().prefix("backtrail-bench").tempdir_in(parent)?);
+        fs::create_dir(scratch.path("home"))?;
+        Ok(scratch)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// A command that sees none of the user's settings.
+    pub fn command(&self, folder: &Path, words: &[&str]) -> Command {
+        let mut command = Command::new(words[0]);
+        command.args(&words[1..]).current_dir(folder).env_clear().stdin(Stdio::null());
+        command.envs(std::env::var_os("PATH").map(|path| ("PATH", path))).env("HOME", self.path("home"));
+        for role in ["GIT_AUTHOR", "GIT_COMMITTER"] {
+            command
+                .env(format!("{role}_NAME"), "bench")
+                .env(format!("{role}_EMAIL"), "bench@example.invalid");
+        }
+        command.envs([
+            ("JJ_USER", "bench"),
+            ("JJ_EMAIL", "bench@example.invalid"),
+            ("RESTIC_PASSWORD", "bench"),
+        ]);
+        command
+    }
+
+    /// Runs a command that must succeed, and returns its cost and its output.
+    pub fn run(&self, folder: &Path, words: &[&str]) -> Result<(Cost, String)> {
+        self.finish(self.command(folder, words))
+    }
+
+    pub fn finish(&self, mut command: Command) -> Result<(Cost, String)> {
+        let errors = self.path("stderr");
+        command.stdout(Stdio::piped()).stderr(fs::File::create(&errors)?);
+        let mut output = String::new();
+        let started = Instant::now();
+        let mut child = command.spawn()?;
+        child.stdout.take().ok_or("no output pipe")?.read_to_string(&mut output)?;
+        let usage = child.wait4()?;
+        let cost = Cost { time: started.elapsed(), peak_bytes: usage.rusage.maxrss };
+        if !usage.status.success() {
+            return Err(format!("{command:?} failed: {output}{}", fs::read_to_string(errors)?).into());
+        }
+        Ok((cost, output.trim().to_owned()))
+    }
+
+    /// The first line of a program's version; `None` if it is not installed.
+    pub fn version(&self, words: &[&str]) -> Option<String> {
+        Some(self.run(self.0.path(), words).ok()?.1.lines().next()?.to_owned())
+    }
+}
+
+/// Writes dirty pages out, so that one tool does not pay for another's, and lets fresh timestamps age.
+pub fn settle() {
+    rustix::fs::sync();
+    std::thread::sleep(Duration::from_millis(2100));
+}

@@ -1,0 +1,99 @@
+//! The figures, as a Markdown table and as JSON.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::process::{Cost, Scratch};
+use crate::{Result, tree};
+
+#[derive(Serialize)]
+pub struct Report {
+    files: u64,
+    bytes: u64,
+    cores: usize,
+    versions: Vec<String>,
+    rows: Vec<Row>,
+}
+
+/// One kind of work. The first figure is Backtrail's.
+#[derive(Serialize)]
+struct Row {
+    work: String,
+    unit: &'static str,
+    figures: Vec<(String, f64)>,
+}
+
+impl Report {
+    pub fn new(source: &Path, scratch: &Scratch) -> Result<Self> {
+        let peers: [&[&str]; 3] = [&["git", "--version"], &["jj", "--version"], &["restic", "version"]];
+        Ok(Self {
+            files: tree::total(source, |_| 1)?,
+            bytes: tree::total(source, |metadata| metadata.len())?,
+            cores: std::thread::available_parallelism()?.get(),
+            versions: peers
+                .iter()
+                .map(|words| {
+                    scratch.version(words).unwrap_or_else(|| format!("{} is not installed", words[0]))
+                })
+                .collect(),
+            rows: Vec::new(),
+        })
+    }
+
+    /// Adds each contender's median time.
+    pub fn times<'a>(&mut self, work: &str, samples: impl IntoIterator<Item = (&'a str, &'a [Cost])>) {
+        self.add(work, "ms", samples.into_iter().map(|(name, costs)| (name, percentile(costs, 50))));
+    }
+
+    pub fn megabytes<'a>(&mut self, work: &str, bytes: impl IntoIterator<Item = (&'a str, u64)>) {
+        self.add(work, "MB", bytes.into_iter().map(|(name, bytes)| (name, bytes as f64 / 1e6)));
+    }
+
+    pub fn add<'a>(
+        &mut self,
+        work: &str,
+        unit: &'static str,
+        figures: impl IntoIterator<Item = (&'a str, f64)>,
+    ) {
+        let figures = figures
+            .into_iter()
+            .map(|(name, figure)| (name.to_owned(), (figure * 100.0).round() / 100.0))
+            .collect();
+        let row = Row { work: work.to_owned(), unit, figures };
+        eprintln!("{}", row.line());
+        self.rows.push(row);
+    }
+
+    pub fn print(&self) {
+        println!(
+            "{} files, {} MB, {} cores; {}\n",
+            self.files,
+            self.bytes / 1_000_000,
+            self.cores,
+            self.versions.join("; ")
+        );
+        println!("| Work | Backtrail | Beside it (that figure divided by Backtrail's) |\n|---|---|---|");
+        self.rows.iter().for_each(|row| println!("{}", row.line()));
+    }
+}
+
+impl Row {
+    fn line(&self) -> String {
+        let show = |figure: f64| format!("{figure:.*} {}", usize::from(figure < 100.0), self.unit);
+        let ours = self.figures.first().map_or(0.0, |first| first.1);
+        let peers = self
+            .figures
+            .iter()
+            .skip(1)
+            .map(|(name, figure)| format!("{name} {} ({:.1}x)", show(*figure), figure / ours));
+        format!("| {} | {} | {} |", self.work, show(ours), peers.collect::<Vec<_>>().join("; "))
+    }
+}
+
+/// In milliseconds.
+pub fn percentile(costs: &[Cost], percent: usize) -> f64 {
+    let mut times: Vec<_> = costs.iter().map(|cost| cost.time).collect();
+    times.sort();
+    times[(times.len() - 1) * percent / 100].as_secs_f64() * 1e3
+}

@@ -1,0 +1,25 @@
+//! Tests of the whole product, on real files, real Git and real processes. They link into one binary.
+#![expect(clippy::unwrap_used, reason = "a failed step of a test is a failed test")]
+
+mod bad_input;
+mod commands;
+mod exec;
+mod git_judge;
+mod git_layouts;
+mod output;
+mod policies;
+mod property;
+mod restoring;
+mod scenarios;
+mod support;
+mod undoing;
+mod workspaces;
+
+#[test]
+fn every_test_file_is_listed_above() {
+    let listing = include_str!("main.rs");
+    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/all")).unwrap() {
+        let name = entry.unwrap().path().file_stem().unwrap().to_str().unwrap().to_owned();
+        assert!(name == "main" || listing.contains(&format!("mod {name};")), "{name} is never run");
+    }
+}
