@@ -6,6 +6,7 @@
 #![expect(clippy::print_stdout, clippy::print_stderr, reason = "a report for whoever runs it")]
 
 mod checkpoints;
+mod copies;
 mod process;
 mod report;
 mod tree;
@@ -46,6 +47,8 @@ enum Suite {
     First,
     /// Capture and rewind without a watcher, beside Git and jj
     Scan,
+    /// A fork, beside `git worktree add`; the folder must be a repository
+    Fork,
 }
 
 /// What every suite works with.
@@ -73,6 +76,7 @@ fn main() -> Result {
     {
         match suite {
             Suite::First => checkpoints::first_capture(&mut bench)?,
+            Suite::Fork => copies::fork(&mut bench)?,
             Suite::Scan => checkpoints::without_watcher(&mut bench)?,
         }
     }

@@ -3,6 +3,7 @@ use std::io::Write;
 use clap::Args;
 use console::style;
 
+use super::options::OriginOptions;
 use crate::context::Context;
 use crate::failure::Result;
 use crate::render::words::{count, size};
@@ -16,12 +17,18 @@ pub struct Capture {
     /// Make a retry with the same KEY return the first result
     #[arg(long, value_name = "KEY")]
     operation_key: Option<String>,
+    #[command(flatten)]
+    origin: OriginOptions,
 }
 
 impl Capture {
     pub fn run(self, context: &Context, ui: &mut Ui) -> Result {
         let workspace = context.workspace_or_new()?;
-        let request = backtrail_core::Capture { title: self.title, operation_key: self.operation_key };
+        let request = backtrail_core::Capture {
+            title: self.title,
+            origin: self.origin.into(),
+            operation_key: self.operation_key,
+        };
         let captured = ui.working(|| workspace.capture(&request))?;
         let checkpoint = &captured.checkpoint;
         let id = style(checkpoint.id.short()).yellow();

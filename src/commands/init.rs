@@ -23,6 +23,7 @@ impl Init {
         if ui.can_ask() && !self.confirm && offer_secrets(&workspace, &covered, ui)? {
             (captured, covered) = capture(&context.workspace()?, ui)?;
         }
+        let days = workspace.project().adopt_retention()?;
         let (root, store) = (workspace.root(), workspace.project().folder());
         let result = json!({
             "root": root.to_string_lossy(),
@@ -31,6 +32,7 @@ impl Init {
             "run_id": workspace.run().id,
             "checkpoint": captured.checkpoint,
             "coverage": covered,
+        "retention_days": days,
         });
         Ok(ui.report(&result, |ui| {
             writeln!(ui, "Protecting {}", printable_path(root))?;
@@ -41,9 +43,10 @@ impl Init {
                 coverage::stored(&covered)
             )?;
             coverage::left_out(ui, &covered)?;
-            writeln!(
-                ui,
-                "Run a command with `backtrail exec -- COMMAND`, and take it back with `backtrail undo`."
+            if days > 0 {
+                writeln!(ui, "Automatic checkpoints expire after {days} days, and sooner near a quota; titled and pinned ones stay.")?;
+            }
+            writeln!(ui, "Run a command with `backtrail exec -- COMMAND`, and take it back with `backtrail undo`."
             )
         })?)
     }

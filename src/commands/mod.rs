@@ -7,13 +7,20 @@ mod config;
 mod diff;
 mod exec;
 mod export;
+mod fork;
 mod init;
 mod ls;
+mod options;
+mod pin;
+mod projects;
 mod protect;
+mod prune;
 mod restore;
+mod run;
 mod show;
 mod status;
 mod timeline;
+mod verify;
 
 use clap::Subcommand;
 
@@ -51,6 +58,19 @@ pub enum Command {
     Cat(cat::Cat),
     /// Write a checkpoint's files into a new folder
     Export(export::Export),
+    /// Start a new workspace from a checkpoint: a linked worktree on a new branch
+    Fork(fork::Fork),
+    /// Create and steer Runs, for programs that host agents
+    #[command(subcommand)]
+    Run(run::Run),
+    /// Keep a checkpoint, step or turn from expiring
+    Pin(pin::Pin),
+    /// Remove old history, and give the disk space back
+    Prune(prune::Prune),
+    /// Check the whole store, and mend what the workspace still holds
+    Verify,
+    /// List, relink or remove your projects' stores
+    Projects(projects::Projects),
     /// Store secrets or ignored files that would be left out
     Protect(protect::Protect),
     /// Show or change settings
@@ -76,6 +96,12 @@ impl Command {
             Self::Ls(command) => command.run(context, ui),
             Self::Cat(command) => command.run(context, ui),
             Self::Export(command) => command.run(context, ui),
+            Self::Fork(command) => command.run(context, ui),
+            Self::Run(command) => command.run(context, ui),
+            Self::Pin(command) => command.run(context, ui),
+            Self::Prune(command) => command.run(context, ui),
+            Self::Verify => verify::run(context, ui),
+            Self::Projects(command) => command.run(context, ui),
             Self::Protect(command) => command.run(context, ui),
             Self::Config(command) => command.run(context, ui),
             Self::Completions(command) => command.run(ui),

@@ -3,26 +3,27 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use backtrail_core::{Code, Error, Restore, Target, Workspace};
+use backtrail_core::{Restore, Target, Workspace};
 use clap::Args;
 
+use super::options::{AuthorityOptions, CheckpointName};
 use crate::context::{Context, in_workspace};
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::render::plan;
 use crate::ui::Ui;
 
 #[derive(Args)]
 pub struct Preview {
-    /// The checkpoint to go back to
-    checkpoint: String,
+    #[command(flatten)]
+    checkpoint: CheckpointName,
     #[command(flatten)]
     options: PlanOptions,
 }
 
 #[derive(Args)]
 pub struct Rewind {
-    /// The checkpoint to go back to
-    checkpoint: String,
+    #[command(flatten)]
+    checkpoint: CheckpointName,
     #[command(flatten)]
     options: WriteOptions,
 }
@@ -76,6 +77,8 @@ struct WriteOptions {
     operation_key: Option<String>,
     #[command(flatten)]
     plan: PlanOptions,
+    #[command(flatten)]
+    authority: AuthorityOptions,
 }
 
 impl PlanOptions {
@@ -97,7 +100,7 @@ impl PlanOptions {
 impl Preview {
     pub fn run(self, context: &Context, ui: &mut Ui) -> Result {
         let workspace = context.workspace()?;
-        let request = self.options.request(&workspace, Target::Rewind(self.checkpoint))?;
+        let request = self.options.request(&workspace, Target::Rewind(self.checkpoint.into()))?;
         let planned = ui.working(|| workspace.preview(&request))?;
         ui.page();
         Ok(ui.report(&planned, |ui| {
@@ -114,7 +117,7 @@ impl Preview {
 
 impl Rewind {
     pub fn run(self, context: &Context, ui: &mut Ui) -> Result {
-        self.options.run(Target::Rewind(self.checkpoint), context, ui)
+        self.options.run(Target::Rewind(self.checkpoint.into()), context, ui)
     }
 }
 
@@ -133,8 +136,11 @@ impl Redo {
 impl WriteOptions {
     fn run(self, target: Target, context: &Context, ui: &mut Ui) -> Result {
         let workspace = context.workspace()?;
-        let mut request =
-            Restore { operation_key: self.operation_key, ..self.plan.request(&workspace, target)? };
+        let mut request = Restore {
+            operation_key: self.operation_key,
+            authority: self.authority.into(),
+            ..self.plan.request(&workspace, target)?
+        };
         if self.dry_run || !self.confirm {
             let planned = ui.working(|| workspace.plan(&request))?;
             let preview = &planned.preview;
@@ -156,28 +162,10 @@ impl WriteOptions {
             if !ui.is_json() {
                 plan::plan(ui, preview, true)?;
             }
-            ask(ui, preview.is_empty())?;
+            ui.consent(preview.is_empty())?;
             request.reviewed = Some(preview.reviewed());
         }
         let restored = ui.working(|| workspace.restore(&request))?;
         Ok(ui.report(&restored, |ui| plan::outcome(ui, &restored, !self.confirm))?)
     }
-}
-
-/// Gets a person's consent to the plan that was just shown. A `harmless` one needs a person, but no answer.
-pub fn ask(ui: &mut Ui, harmless: bool) -> Result {
-    if !ui.can_ask() {
-        let message = "nothing was changed, because there is no terminal to ask on";
-        return Err(Error::new(
-            Code::InvalidArgument,
-            message,
-            "add --confirm to go ahead, or --dry-run to see the plan",
-        )
-        .into());
-    }
-    if harmless || ui.confirm("Go ahead?")? {
-        return Ok(());
-    }
-    writeln!(ui, "Nothing was changed.")?;
-    Err(Failure::Exit(1))
 }

@@ -1,6 +1,6 @@
 use std::io::{self, Write};
 
-use backtrail_core::{Quota, Workspace, WorkspaceStatus, printable, printable_path};
+use backtrail_core::{Workspace, WorkspaceStatus, printable, printable_path};
 use console::style;
 use serde::Serialize;
 use serde_json::json;
@@ -54,11 +54,7 @@ fn describe(ui: &mut Ui, workspace: &Workspace, status: &WorkspaceStatus) -> io:
         line("Running", format!("{} {}", open.id, printable(&open.title)))?;
     }
     let usage = status.storage_usage;
-    let fullest = Quota::ALL
-        .iter()
-        .map(|&quota| usage.of(quota).saturating_mul(100) / status.quotas.of(quota))
-        .max()
-        .unwrap_or(0);
+    let (_, fullest) = workspace.project().fullest_quota(usage);
     let held = format!(
         "{} in {}",
         words::count(usage.checkpoint_count, "checkpoint"),

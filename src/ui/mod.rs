@@ -6,9 +6,11 @@ mod progress;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::process::Child;
 
-use backtrail_core::Home;
+use backtrail_core::{Code, Error, Home};
 use console::style;
 use serde::Serialize;
+
+use crate::failure::{self, Failure};
 
 pub struct Ui {
     json: bool,
@@ -95,6 +97,19 @@ impl Ui {
             writeln!(self)?;
         }
         Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    }
+
+    /// Gets a person's consent to the plan that was just shown. A `harmless` one needs a person, but no answer.
+    pub fn consent(&mut self, harmless: bool) -> failure::Result {
+        if !self.can_ask() {
+            let message = "nothing was changed, because there is no terminal to ask on";
+            return Err(Error::new(Code::InvalidArgument, message, "add --confirm to go ahead").into());
+        }
+        if harmless || self.confirm("Go ahead?")? {
+            return Ok(());
+        }
+        writeln!(self, "Nothing was changed.")?;
+        Err(Failure::Exit(1))
     }
 
     /// Flushes the output, waits for the pager, and prints any notices that remain.

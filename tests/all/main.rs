@@ -3,16 +3,23 @@
 
 mod bad_input;
 mod commands;
+mod concurrency;
+mod durability;
 mod exec;
+mod faults;
+mod forks;
 mod git_judge;
 mod git_layouts;
 mod output;
 mod policies;
 mod property;
+mod pruning;
 mod restoring;
+mod runs;
 mod scenarios;
 mod support;
 mod undoing;
+mod verifying;
 mod workspaces;
 
 #[test]

@@ -3,17 +3,18 @@ use backtrail_store::{Commit, Staging};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::locked::Provenance;
 use crate::operation::Operation;
-use crate::{Checkpoint, Code, Error, Phase, Result, Trigger, Workspace, credentials};
-
-const LONGEST_TITLE: usize = 500;
+use crate::provenance::Provenance;
+use crate::text::checked_title;
+use crate::{Checkpoint, Origin, Phase, Result, Trigger, Workspace};
 
 /// A request for a checkpoint.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Capture {
     /// A name to find it by. A titled checkpoint is made even if nothing has changed, and never expires.
     pub title: Option<String>,
+    /// A host's account of it.
+    pub origin: Origin,
     /// Makes a retry return the first result.
     #[serde(skip)]
     pub operation_key: Option<String>,
@@ -34,6 +35,7 @@ impl Workspace {
     /// Records the workspace as it is, durably. Nothing is written in it or in `.git`.
     pub fn capture(&self, request: &Capture) -> Result<Captured> {
         let title = request.title.as_deref().map(checked_title).transpose()?;
+        request.origin.check()?;
         let operation = Operation::new(self, request.operation_key.as_deref(), &("capture", request))?;
         let locked = self.lock()?;
         let ledger = self.ledger();
@@ -49,8 +51,11 @@ impl Workspace {
 
         let quotas = self.project.settings().quotas();
         let objects = Staging::new(self.project.store(), quotas);
-        let provenance =
-            Provenance { title, ..Provenance::new(self.run().id, Trigger::Manual, Phase::Standalone) };
+        let provenance = Provenance {
+            title,
+            origin: request.origin.clone(),
+            ..Provenance::new(self.run().id, Trigger::Manual, Phase::Standalone)
+        };
         let present = locked.observe(&objects, Scope::Everything, provenance)?;
         match operation {
             None => locked.commit(&objects, &present, quotas)?,
@@ -59,24 +64,10 @@ impl Workspace {
                 operation.record(ledger, Some(present.checkpoint.id), None)
             })?,
         }
+        drop(locked);
+        if present.is_new {
+            self.project.look_after_quotas();
+        }
         Ok(Captured { created: present.is_new, checkpoint: present.checkpoint, replayed: false })
-    }
-}
-
-fn checked_title(title: &str) -> Result<String> {
-    if title.trim().is_empty() || title.chars().count() > LONGEST_TITLE {
-        let message = format!("a title must have 1 to {LONGEST_TITLE} characters");
-        return Err(Error::new(Code::InvalidArgument, message, "give another title, or none"));
-    }
-    Ok(credentials::mask(title.trim()))
-}
-
-/// A command or a prompt as a title: masked, and cut to a length that a list can carry.
-pub(crate) fn title_from(text: &str) -> String {
-    // Masking sees more than is kept, so that the cut cannot leave half a credential unrecognised.
-    let masked = credentials::mask(&text.trim().chars().take(16 * LONGEST_TITLE).collect::<String>());
-    match masked.char_indices().nth(LONGEST_TITLE) {
-        Some((cut, _)) => format!("{}…", &masked[..cut]),
-        None => masked,
     }
 }

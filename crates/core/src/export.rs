@@ -3,7 +3,7 @@ use std::io;
 use std::path::Path;
 
 use backtrail_snapshot::plan::{LeftAlone, LeftAloneKind, Move, Planner, Style};
-use backtrail_snapshot::tree::{Node, TreeId};
+use backtrail_snapshot::tree::{Entry, Node, TreeId, walk};
 use backtrail_snapshot::write::{Journal, Writer};
 use backtrail_snapshot::{PathSet, RelPath, printable_path};
 use backtrail_store::Staging;
@@ -32,8 +32,10 @@ impl Workspace {
         let _objects_stay = self.begin_reading()?;
         let checkpoint = self.checkpoint(name)?;
         let objects = Staging::scratch(self.project.store());
-        let (journal, left_out) =
-            self.plan_new_folder(&objects, checkpoint.tree, destination, PathSet::filter(paths))?;
+        let filter = PathSet::filter(paths);
+        let left_out = left_out_of(&objects, checkpoint.tree, &filter)?;
+        let target = self.stored_part(&objects, checkpoint.tree, filter)?;
+        let journal = Journal { live: TreeId::empty(), target, nonce: ids::random() };
         if journal.target == journal.live && !paths.is_empty() {
             let message = format!("checkpoint {} stores nothing at {}", checkpoint.id.short(), paths[0]);
             return Err(Error::new(
@@ -76,24 +78,34 @@ impl Workspace {
         Ok(Exported { checkpoint_id: checkpoint.id, files: totals.files, bytes: totals.bytes, left_out })
     }
 
-    /// Plans an empty folder's way to the stored part of `tree`, and lists the rest.
-    pub(crate) fn plan_new_folder(
-        &self,
-        objects: &Staging<'_>,
-        tree: TreeId,
-        root: &Path,
-        paths: PathSet,
-    ) -> Result<(Journal, Vec<LeftAlone>)> {
-        let empty = TreeId::empty();
-        let environment = self.home().environment();
+    /// What an empty folder would hold after a restore of `tree`: its files, links and folders within `paths`.
+    pub(crate) fn stored_part(&self, objects: &Staging<'_>, tree: TreeId, paths: PathSet) -> Result<TreeId> {
+        let (empty, root, environment) = (TreeId::empty(), self.root(), self.home().environment());
         let planner =
             Planner { objects, root, environment, force: false, files_only: true, compare_identity: false };
-        let mut plan = planner.plan(
-            empty,
-            &[Move { paths, ..Move::whole(empty, tree, Style::Exact) }],
-            PathSet::nothing(),
-        )?;
-        plan.left_alone.retain(|left| left.kind != LeftAloneKind::Git);
-        Ok((Journal { live: empty, target: plan.target, nonce: ids::random() }, plan.left_alone))
+        Ok(planner
+            .plan(empty, &[Move { paths, ..Move::whole(empty, tree, Style::Exact) }], PathSet::nothing())?
+            .target)
     }
+}
+
+/// What `tree` names within `paths` but does not hold: exclusions, and the history of nested repositories.
+pub(crate) fn left_out_of(objects: &Staging<'_>, tree: TreeId, paths: &PathSet) -> Result<Vec<LeftAlone>> {
+    let mut left_out = Vec::new();
+    walk(objects, tree, &RelPath::root(), &mut |path, entry| {
+        let selected = !path.names().fold(paths, PathSet::child).is_empty();
+        left_out.extend(match entry {
+            Entry::Excluded(excluded) if selected => Some(LeftAlone::new(
+                LeftAloneKind::Excluded,
+                path.clone(),
+                format!("was not stored: {}", excluded.cause.reason()),
+            )),
+            Entry::Repository(_) if selected && path.names().count() > 1 => {
+                Some(LeftAlone::new(LeftAloneKind::Git, path.clone(), "no checkpoint holds Git's history"))
+            }
+            _ => None,
+        });
+        selected && entry.totals().excluded + entry.totals().repositories > 0
+    })?;
+    Ok(left_out)
 }

@@ -5,11 +5,16 @@
 //! back ([`Restore`]). Every failure is an [`Error`] with a [`Code`] and a hint.
 //!
 //! The library never prints, and reads no environment but the one that it is given.
+//!
+//! ```
+#![doc = include_str!("../examples/host.rs")]
+//! ```
 
 mod capture;
 mod credentials;
 mod error;
 mod export;
+mod fork;
 mod grade;
 mod home;
 mod ids;
@@ -18,11 +23,17 @@ mod locked;
 mod names;
 mod operation;
 mod project;
+mod projects;
+mod provenance;
+mod prune;
 mod recovery;
 mod restore;
+mod runs;
 mod settings;
 mod steps;
+mod text;
 mod time;
+mod verify;
 mod view;
 mod workspace;
 
@@ -36,16 +47,25 @@ pub use backtrail_store::{Quota, Quotas, Usage};
 pub use capture::{Capture, Captured};
 pub use error::{Code, Error, Result};
 pub use export::Exported;
+pub use fork::{Fork, Forked, ForkedWorkspace};
 pub use home::{Home, Place};
 pub use ids::{CheckpointId, RunId, StepId, TurnId, WorkspaceId};
 pub use ledger::{
-    Checkpoint, Cursor, Phase, RecoveryLevel, Run, Status, Transaction, TransactionKind, Trigger, Turn,
+    Checkpoint, Cursor, Origin, Phase, Pruning, RecoveryLevel, Run, Status, Transaction, TransactionKind,
+    Trigger, Turn,
 };
 pub use project::Project;
+pub use projects::{ProjectInfo, WorkspaceInfo};
+pub use prune::{Prune, Pruned};
 pub use restore::{Preview, Restore, Restored, Reviewed, Target};
+pub use runs::{
+    Authority, Lease, LeaseClaim, LeaseStatus, Mode, NewRun, Permission, RunChange, RunPhase, RunPolicy,
+    RunState, Surface,
+};
 pub use settings::{Setting, Settings, SettingsFile, SettingsLayer};
-pub use steps::{CommandStep, StepOutcome};
+pub use steps::{CommandStep, NewStep, StepOutcome};
 pub use time::Timestamp;
+pub use verify::{Damaged, Verified};
 pub use view::{
     Comparison, Coverage, Event, Exclusions, FileContent, Listed, RepositoryChange, Shown, Summary, Timeline,
     WorkspaceStatus,

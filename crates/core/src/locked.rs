@@ -1,32 +1,18 @@
 //! A workspace whose lock is held, and the one way in which its present state is recorded.
 
 use std::ops::Deref;
-use std::os::unix::ffi::OsStrExt;
 
-use backtrail_snapshot::git::DOT_GIT;
-use backtrail_snapshot::os::Stat;
-use backtrail_snapshot::printable_path;
 use backtrail_snapshot::scan::{Scan, Scanned, Scope};
-use backtrail_snapshot::tree::{Entry, Node, Tree, TreeId};
-use backtrail_store::{CacheEdit, Commit, FileLock, FolderCache, LockMode, ObjectId, Quotas, Staging};
+use backtrail_snapshot::tree::TreeId;
+use backtrail_store::{CacheEdit, Commit, FileLock, FolderCache, LockMode, Quotas, Staging};
 
-use crate::grade::Grade;
-use crate::ledger::CHECKPOINT_PROTOCOL;
-use crate::{Checkpoint, CheckpointId, Code, Error, Phase, Result, RunId, Timestamp, Trigger, Workspace};
+use crate::provenance::{Provenance, root_fingerprint};
+use crate::{Checkpoint, CheckpointId, Result, RunId, Workspace};
 
 /// Proof that no other Backtrail process is scanning or writing the workspace, or collecting objects.
 pub(crate) struct Locked<'a> {
     workspace: &'a Workspace,
     _locks: [FileLock; 2],
-}
-
-/// Who makes a checkpoint, and why.
-#[derive(Clone)]
-pub(crate) struct Provenance {
-    pub run: RunId,
-    pub trigger: Trigger,
-    pub phase: Phase,
-    pub title: Option<String>,
 }
 
 /// The workspace as it was just seen, not yet recorded.
@@ -37,12 +23,6 @@ pub(crate) struct Present {
     run: RunId,
     cursor: Option<CheckpointId>,
     cache_edits: Vec<CacheEdit>,
-}
-
-impl Provenance {
-    pub fn new(run: RunId, trigger: Trigger, phase: Phase) -> Self {
-        Self { run, trigger, phase, title: None }
-    }
 }
 
 impl Workspace {
@@ -86,7 +66,7 @@ impl Locked<'_> {
         scope: Scope<'_>,
         provenance: Provenance,
     ) -> Result<Present> {
-        let root_fingerprint = self.root_fingerprint()?;
+        let root_fingerprint = root_fingerprint(self.root())?;
         let head = self.ledger().head(self.id())?;
         let same_root = head.as_ref().is_none_or(|head| head.root_fingerprint == root_fingerprint);
         let scope = if same_root { scope } else { Scope::Everything };
@@ -94,11 +74,25 @@ impl Locked<'_> {
 
         let run = provenance.run;
         let cursor = self.ledger().cursor(run, self.id())?;
-        let (checkpoint, is_new) = match head {
-            Some(head) if head.tree == tree.id && same_root && provenance.title.is_none() => (head, false),
-            head => (self.describe(objects, tree, head.as_ref(), provenance)?, true),
+        let unchanged = head.clone().filter(|head| head.tree == tree.id && same_root);
+        // A host's Run can name only its own checkpoints.
+        let unchanged = match unchanged {
+            Some(head) if head.run_id != run && self.is_hosts(run)? => cursor
+                .map(|id| self.ledger().checkpoint(id))
+                .transpose()?
+                .filter(|own| own.tree == tree.id && own.root_fingerprint == head.root_fingerprint),
+            unchanged => unchanged,
+        };
+        let (checkpoint, is_new) = match unchanged.filter(|earlier| provenance.is_served_by(earlier)) {
+            Some(earlier) => (earlier, false),
+            None => (provenance.describe(objects, self.id(), self.root(), tree, head.as_ref())?, true),
         };
         Ok(Present { checkpoint, is_new, run, cursor, cache_edits })
+    }
+
+    fn is_hosts(&self, run: RunId) -> Result<bool> {
+        let other = (run != self.run().id).then(|| self.ledger().find_run(run)).transpose()?;
+        Ok(other.as_ref().map_or(Some(self.run()), Option::as_ref).is_some_and(|run| run.policy.is_some()))
     }
 
     fn scan(&self, objects: &Staging<'_>, scope: Scope<'_>, previous: Option<TreeId>) -> Result<Scanned> {
@@ -121,59 +115,6 @@ impl Locked<'_> {
             }
             scanned => Ok(scanned?),
         }
-    }
-
-    pub fn root_fingerprint(&self) -> Result<String> {
-        Stat::of_path(self.root()).map(|stat| stat.identity().to_string()).map_err(|error| {
-            let message = format!("cannot find the workspace {}: {error}", printable_path(self.root()));
-            Error::new(
-                Code::Conflict,
-                message,
-                "make the folder again, then rewind in it with `--files-only`",
-            )
-        })
-    }
-
-    /// A new checkpoint of `tree`, which follows `parent`.
-    pub fn describe(
-        &self,
-        objects: &Staging<'_>,
-        tree: Tree,
-        parent: Option<&Checkpoint>,
-        provenance: Provenance,
-    ) -> Result<Checkpoint> {
-        let top = Node::load(objects, tree.id)?;
-        let repository = top.get(DOT_GIT).and_then(Entry::as_repository);
-        let commit =
-            repository.map_or("non-git", |repository| repository.head.commit.as_deref().unwrap_or("unborn"));
-        let index = repository.and_then(|repository| repository.index.as_ref());
-        let grade = Grade::of_checkpoint(objects, parent.map(|parent| parent.tree), tree.id)?;
-        Ok(Checkpoint {
-            id: CheckpointId::random(),
-            protocol_version: CHECKPOINT_PROTOCOL.into(),
-            run_id: provenance.run,
-            workspace_id: self.id(),
-            attempt_id: None,
-            capability_generation: None,
-            trigger: provenance.trigger,
-            phase: provenance.phase,
-            trigger_receipt_id: None,
-            requested_by: None,
-            title: provenance.title,
-            parent_checkpoint_id: parent.map(|parent| parent.id),
-            root_fingerprint: self.root_fingerprint()?,
-            root_path_digest: ObjectId::of(self.root().as_os_str().as_bytes()),
-            base_commit: commit.to_owned(),
-            branch: repository.and_then(|repository| repository.head.branch()).unwrap_or_default(),
-            index_digest: index.map(|index| index.entries),
-            index_blob_digest: index.map(|index| index.raw),
-            tree: tree.id,
-            recovery_level: grade.level,
-            incomplete_reasons: grade.reasons,
-            entry_count: tree.totals.files,
-            stored_bytes: tree.totals.bytes,
-            created_at: Timestamp::now(),
-        })
     }
 
     /// Records `present` within the open transaction: the checkpoint, the cursors and the stat cache together.

@@ -3,7 +3,7 @@
 use backtrail_snapshot::printable;
 
 use crate::ledger::Step;
-use crate::{Checkpoint, Code, Error, Result, Timestamp, Turn, Workspace};
+use crate::{Checkpoint, CheckpointId, Code, Error, Result, Timestamp, Turn, Workspace};
 
 const SHORTEST_PREFIX: usize = 4;
 const HINT: &str =
@@ -15,6 +15,17 @@ pub(crate) enum Named {
     Step(Step),
     /// With its steps in this workspace, newest first.
     Turn(Turn, Vec<Step>),
+}
+
+impl Named {
+    /// The checkpoint itself, or those on either side of the steps.
+    pub fn checkpoints(&self) -> Vec<CheckpointId> {
+        match self {
+            Self::Checkpoint(checkpoint) => vec![checkpoint.id],
+            Self::Step(step) => step.checkpoints().collect(),
+            Self::Turn(_, steps) => steps.iter().flat_map(Step::checkpoints).collect(),
+        }
+    }
 }
 
 impl Workspace {
@@ -30,6 +41,20 @@ impl Workspace {
     }
 
     pub(crate) fn resolve(&self, name: &str) -> Result<Named> {
+        let named = self.resolve_in_project(name)?;
+        let maker = match &named {
+            Named::Checkpoint(checkpoint) => checkpoint.run_id,
+            Named::Step(step) => step.transaction.run_id,
+            Named::Turn(turn, _) => turn.run_id,
+        };
+        if self.run().policy.is_some() && maker != self.run().id {
+            return Err(not_found(name, &format!("does not belong to Run {}", self.run().id)));
+        }
+        Ok(named)
+    }
+
+    /// Like [`Workspace::resolve`], but even a host's Run sees what other Runs made.
+    pub(crate) fn resolve_in_project(&self, name: &str) -> Result<Named> {
         let ledger = self.ledger();
         let name = name.trim();
         if name == "@" {

@@ -4,9 +4,8 @@ use backtrail_store::ObjectId;
 use serde::Serialize;
 
 use crate::ledger::{Ledger, Step};
+use crate::text::check_label;
 use crate::{CheckpointId, Code, Error, Result, StepId, Workspace};
-
-const LONGEST_KEY: usize = 256;
 
 /// A caller's key, bound to one Run and to the request that it came with.
 #[derive(Clone, Copy)]
@@ -25,14 +24,7 @@ impl Operation {
     /// Binds `key` to the request as it was given, before any name in it is resolved.
     pub fn new(workspace: &Workspace, key: Option<&str>, request: &impl Serialize) -> Result<Option<Self>> {
         let Some(key) = key else { return Ok(None) };
-        if key.trim().is_empty() || key.len() > LONGEST_KEY {
-            let message = format!("an operation key must have 1 to {LONGEST_KEY} bytes");
-            return Err(Error::new(
-                Code::InvalidArgument,
-                message,
-                "use a new, stable name such as rewind-parser-1",
-            ));
-        }
+        check_label("an operation key", key)?;
         Ok(Some(Self { key: digest(&(workspace.run().id, key)), request: digest(request) }))
     }
 
@@ -61,6 +53,11 @@ impl Operation {
     ) -> Result<()> {
         let sql = "INSERT OR REPLACE INTO operations VALUES (?, ?, ?, ?)";
         Ok(ledger.0.execute(sql, (self.key, self.request, checkpoint, step)).map(drop)?)
+    }
+
+    /// Stands for the key and the request together.
+    pub fn digest(self) -> ObjectId {
+        digest(&(self.key, self.request))
     }
 
     pub fn mark(self, step: &mut Step) {

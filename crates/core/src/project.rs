@@ -24,6 +24,20 @@ struct Shared {
     settings: Settings,
 }
 
+/// Shows other processes that some work is alive, for as long as any process holds the lock.
+pub(crate) struct Presence {
+    pub name: String,
+    pub lock: FileLock,
+    path: PathBuf,
+}
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        // An empty file that stays behind does no harm.
+        std::fs::remove_file(&self.path).ok();
+    }
+}
+
 impl Project {
     pub(crate) fn open(home: &Home, name: &str) -> Result<Self> {
         let folder = home.projects_folder().join(name);
@@ -101,6 +115,25 @@ impl Project {
     pub(crate) fn lock(&self, name: &str, mode: LockMode, deadline: Option<Instant>) -> Result<FileLock> {
         let _waiting = self.home().progress().begin(Activity::Waiting);
         Ok(FileLock::acquire(&self.lock_path(name), mode, deadline)?)
+    }
+
+    fn presence_path(&self, name: &str) -> PathBuf {
+        self.lock_path(&format!("alive-{name}"))
+    }
+
+    pub(crate) fn announce(&self, name: String) -> Result<Presence> {
+        let path = self.presence_path(&name);
+        Ok(Presence { lock: FileLock::acquire(&path, LockMode::Exclusive, None)?, name, path })
+    }
+
+    pub(crate) fn is_present(&self, name: &str) -> bool {
+        let path = self.presence_path(name);
+        path.exists() && !matches!(FileLock::try_acquire(&path, LockMode::Shared), Ok(Some(_)))
+    }
+
+    /// Removes what a dead process left of its presence.
+    pub(crate) fn forget_presence(&self, name: &str) {
+        std::fs::remove_file(self.presence_path(name)).ok();
     }
 
     /// Keeps collection from removing objects until the lock is dropped.

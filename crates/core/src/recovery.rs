@@ -6,8 +6,9 @@ use backtrail_snapshot::write::{Journal, Writer};
 use backtrail_snapshot::{RelPath, printable};
 use backtrail_store::{Commit, Quotas, Staging};
 
-use crate::ledger::Step;
-use crate::locked::{Locked, Provenance};
+use crate::ledger::{Step, Unfinished};
+use crate::locked::Locked;
+use crate::provenance::Provenance;
 use crate::{Phase, RecoveryLevel, Result, Status, StepId, Trigger, Workspace};
 
 const RESCUE_TITLE: &str = "written by another program during a restore";
@@ -16,16 +17,12 @@ impl Workspace {
     /// Clears up if there is anything to clear up and nobody is at work. For operations that only read.
     pub(crate) fn tidy(&self) -> Result<()> {
         let ledger = self.ledger();
-        if !ledger.journals(self.id())?.is_empty()
-            || ledger.open_steps(self.id())?.iter().any(|step| self.is_abandoned(step))
+        if !ledger.journals(Some(self.id()))?.is_empty()
+            || ledger.open_steps(self.id())?.iter().any(|step| !self.is_at_work(step))
         {
             self.try_lock()?;
         }
         Ok(())
-    }
-
-    fn is_abandoned(&self, step: &Step) -> bool {
-        step.transaction.status == Status::Prepared && !step.calls.iter().any(|call| self.is_at_work(call))
     }
 }
 
@@ -33,16 +30,13 @@ impl Locked<'_> {
     /// Holding the lock proves that whoever left a journal is dead.
     pub(crate) fn recover(&self) -> Result<()> {
         let ledger = self.ledger();
-        for (id, journal) in ledger.journals(self.id())? {
-            let objects = Staging::new(self.project.store(), Quotas::WAIVED);
-            let writer = Writer::new(self.root(), &objects, journal, self.home().progress())?;
-            let swept = self.sweep(&writer, &objects, journal);
-            if let Some(step) = ledger.find_step(id)?.filter(|step| step.transaction.status.is_open()) {
-                self.close_interrupted_write(&writer, &objects, step)?;
+        for (id, unfinished) in ledger.journals(Some(self.id()))? {
+            match unfinished {
+                Unfinished::Write(journal) => self.recover_write(id, journal)?,
+                Unfinished::Fork(journal) => self.recover_fork(id, *journal),
             }
-            self.retire_journal(id, swept);
         }
-        for step in ledger.open_steps(self.id())?.into_iter().filter(|step| self.is_abandoned(step)) {
+        for step in ledger.open_steps(self.id())?.into_iter().filter(|step| !self.is_at_work(step)) {
             if let Some(Step { transaction, .. }) = self.close_step(step, Status::Interrupted)? {
                 let (id, title) = (transaction.id, printable(&transaction.title));
                 self.home().notify(format!(
@@ -53,15 +47,24 @@ impl Locked<'_> {
         Ok(())
     }
 
+    fn recover_write(&self, id: StepId, journal: Journal) -> Result<()> {
+        let objects = Staging::new(self.project.store(), Quotas::WAIVED);
+        let writer = Writer::new(self.root(), &objects, journal, self.home().progress())?;
+        let swept = self.sweep(&writer, &objects, journal);
+        if let Some(step) = self.ledger().find_step(id)?.filter(|step| step.transaction.status.is_open()) {
+            self.close_interrupted_write(&writer, &objects, step)?;
+        }
+        self.retire_journal(id, swept);
+        Ok(())
+    }
+
     fn close_interrupted_write(
         &self,
         writer: &Writer<'_>,
         objects: &Staging<'_>,
         mut step: Step,
     ) -> Result<()> {
-        let provenance =
-            Provenance::new(step.transaction.run_id, step.transaction.kind.triggers()[1], Phase::After);
-        let present = self.observe(objects, Scope::Written(&writer.touched()), provenance)?;
+        let present = self.observe(objects, Scope::Written(&writer.touched()), Provenance::after(&step))?;
         step.close(Status::Interrupted, Some(present.checkpoint.id));
         step.transaction.recovery_level = RecoveryLevel::Partial;
         step.transaction
@@ -117,11 +120,12 @@ impl Locked<'_> {
             // A tree holds one version of a path, and both of its temporary siblings may have had one.
             let mut seen = std::collections::BTreeSet::new();
             let batch: Vec<_> = waiting.extract_if(.., |(path, _)| seen.insert(path.clone())).collect();
-            let checkpoint = self.describe(
+            let checkpoint = provenance.clone().describe(
                 objects,
+                self.id(),
+                self.root(),
                 edit(objects, journal.live, &batch)?,
                 head.as_ref(),
-                provenance.clone(),
             )?;
             objects.commit(Commit::durable(Quotas::WAIVED), || self.ledger().add_checkpoint(&checkpoint))?;
             let (id, path) = (checkpoint.id.short(), &batch[0].0);

@@ -24,11 +24,15 @@ impl Timestamp {
 
     /// Reads "10 min ago", "2 days ago", or RFC 3339.
     pub fn parse_moment(text: &str) -> Option<Self> {
-        let ago = || {
-            let span: jiff::Span = text.to_lowercase().parse().ok().filter(jiff::Span::is_negative)?;
-            Some(Self(Self::now().0.to_zoned_datetime(TimeZone::UTC).checked_add(span).ok()?.timestamp()))
-        };
+        let ago =
+            || Some(Self::now() - Self::parse_duration(text.to_lowercase().strip_suffix("ago")?.trim())?);
         text.parse().ok().or_else(ago)
+    }
+
+    /// Reads a length of time such as "30 days", "2h" or "500ms".
+    pub fn parse_duration(text: &str) -> Option<Duration> {
+        let span: jiff::Span = text.to_lowercase().parse().ok()?;
+        span.to_duration(&Self::now().0.to_zoned_datetime(TimeZone::UTC)).ok()?.try_into().ok()
     }
 
     /// How long ago it was; zero if it is yet to come.

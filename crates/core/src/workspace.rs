@@ -13,7 +13,7 @@ pub struct Workspace {
     pub(crate) project: Project,
     pub(crate) record: WorkspaceRecord,
     root: PathBuf,
-    run: Run,
+    pub(crate) run: Run,
     /// Whether history is narrowed to the Run, because the caller named it.
     run_is_named: bool,
 }

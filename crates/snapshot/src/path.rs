@@ -52,6 +52,11 @@ impl RelPath {
         Self(if self.is_root() { name.to_vec() } else { [&self.0, &b"/"[..], name].concat() })
     }
 
+    /// The path of `inner` inside this folder.
+    pub fn join_path(&self, inner: &Self) -> Self {
+        if inner.is_root() { self.clone() } else { self.join(&inner.0) }
+    }
+
     /// The folder and the last name; `None` for the root.
     pub fn split(&self) -> Option<(Self, &[u8])> {
         let (folder, name) = self.0.rsplit_once_str("/").unwrap_or((b"", &self.0));

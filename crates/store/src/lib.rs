@@ -4,6 +4,7 @@
 //! New objects gather in a [`Staging`] area until that commit. Triggers keep [`Usage`] within [`Quotas`].
 //! Processes coordinate through [`FileLock`]s. `docs/store-format.md` lists the invariants.
 
+mod collect;
 mod database;
 mod error;
 mod folder_cache;
@@ -13,6 +14,7 @@ mod object;
 mod quota;
 mod staging;
 
+pub use collect::{Inventory, Weight};
 pub use database::{Commit, FORMAT_VERSION, Store};
 pub use error::{Error, Result};
 pub use folder_cache::{CacheEdit, FolderCache};

@@ -63,10 +63,6 @@ impl Encoded {
         Self { form: Form::Chunks, size, entries, data }
     }
 
-    pub fn chunk_ids(&self) -> impl Iterator<Item = ObjectId> {
-        self.data.as_chunks().0.iter().copied().map(ObjectId::from)
-    }
-
     /// The plain bytes of an object that is not a chunk list.
     pub fn unpack(self) -> Option<Vec<u8>> {
         match self.form {
@@ -79,6 +75,11 @@ impl Encoded {
             Form::Zstd | Form::Chunks => None,
         }
     }
+}
+
+/// The ids in the data of a chunk list.
+pub(crate) fn chunk_ids(list: &[u8]) -> impl Iterator<Item = ObjectId> {
+    list.as_chunks().0.iter().copied().map(ObjectId::from)
 }
 
 pub(crate) fn chunks_of(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -74,7 +74,7 @@ impl Quotas {
 }
 
 /// What a project holds now.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, serde::Deserialize, JsonSchema)]
 pub struct Usage {
     /// Objects: file contents, chunks and tree nodes.
     pub blob_count: u64,

@@ -78,8 +78,12 @@ CREATE TRIGGER transaction_changed BEFORE UPDATE ON transactions WHEN NOT old.op
 END;
 
 CREATE TABLE journal (
-  step INTEGER PRIMARY KEY, workspace INT NOT NULL, live BLOB NOT NULL, target BLOB NOT NULL, nonce INT NOT NULL
+  step INTEGER PRIMARY KEY, workspace INT NOT NULL, record TEXT NOT NULL
 );
+
+CREATE TABLE pins (checkpoint TEXT, holder TEXT, PRIMARY KEY (checkpoint, holder)) WITHOUT ROWID;
+
+CREATE TABLE prunings (id INTEGER PRIMARY KEY, record TEXT NOT NULL);
 
 CREATE TABLE operations (
   key BLOB PRIMARY KEY, request BLOB NOT NULL, checkpoint TEXT, step INT

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::object::{Encoded, Form, LARGEST_WHOLE, chunks_of};
+use crate::object::{Encoded, Form, LARGEST_WHOLE, chunk_ids, chunks_of};
 use crate::{Commit, Error, ObjectId, Quotas, Result, Store};
 
 /// Staged bytes go to a database in batches of about this size.
@@ -62,20 +62,20 @@ impl<'a> Staging<'a> {
 
     /// Stages `bytes` and returns their name.
     pub fn put(&self, bytes: &[u8]) -> Result<ObjectId> {
-        self.put_node(bytes, 0)
+        let id = ObjectId::of(bytes);
+        self.put_named(id, bytes, 0).map(|()| id)
     }
 
-    /// Stages a tree node, whose `entries` count against the quota.
-    pub fn put_node(&self, bytes: &[u8], entries: usize) -> Result<ObjectId> {
-        let id = ObjectId::of(bytes);
+    /// Stages `bytes`, whose name the caller has worked out. A tree node's `entries` count against the quota.
+    pub fn put_named(&self, id: ObjectId, bytes: &[u8], entries: usize) -> Result<()> {
+        debug_assert_eq!(id, ObjectId::of(bytes));
         let damaged = self.distrusts_store.load(Relaxed) && self.check(id).is_err();
-        self.stage(id, bytes, entries, damaged)?;
-        Ok(id)
+        self.stage(id, bytes, entries, damaged)
     }
 
     /// Stages `bytes` to take the place of a missing or damaged copy.
-    pub fn repair(&self, bytes: &[u8], entries: usize) -> Result<()> {
-        self.stage(ObjectId::of(bytes), bytes, entries, true)
+    pub fn repair(&self, bytes: &[u8]) -> Result<()> {
+        self.stage(ObjectId::of(bytes), bytes, 0, true)
     }
 
     fn stage(&self, id: ObjectId, bytes: &[u8], entries: usize, repair: bool) -> Result<()> {
@@ -195,7 +195,7 @@ impl<'a> Staging<'a> {
         };
         let object = self.find(id)?;
         if object.form == Form::Chunks {
-            object.chunk_ids().try_for_each(|chunk| pass_on(self.find(chunk)?))?;
+            chunk_ids(&object.data).try_for_each(|chunk| pass_on(self.find(chunk)?))?;
         } else {
             pass_on(object)?;
         }

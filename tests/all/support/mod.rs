@@ -4,6 +4,7 @@ mod mount;
 mod picture;
 mod run;
 mod sandbox;
+mod trace;
 
 use std::time::{Duration, Instant};
 
@@ -11,6 +12,7 @@ pub use mount::Mount;
 pub use picture::{Picture, Thing, picture};
 pub use run::{Ran, strings};
 pub use sandbox::Sandbox;
+pub use trace::{Fault, SystemCall};
 
 /// Waits for something that another process is about to do.
 #[track_caller]

@@ -13,6 +13,14 @@ impl Mount {
         Self::new(at, &["-t", "tmpfs", "-o", &format!("size={size},mode=755"), "tmpfs"])
     }
 
+    /// A new file system of this kind, in the image file `at` with `.img` added.
+    pub fn image(at: &Path, kind: &str) -> Self {
+        let image = at.with_extension("img");
+        fs::File::create(&image).unwrap().set_len(320 << 20).unwrap();
+        Ran::of(Command::new(format!("mkfs.{kind}")).arg("-q").arg(&image)).ok();
+        Self::new(at, &["-o", "loop", image.to_str().unwrap()])
+    }
+
     pub fn new(at: &Path, arguments: &[&str]) -> Self {
         fs::create_dir_all(at).unwrap();
         Ran::of(Command::new("mount").args(arguments).arg(at)).ok();

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use backtrail_core::{Home, Place, Workspace};
 use backtrail_store::rusqlite::Connection;
+use backtrail_store::rusqlite::config::DbConfig;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -229,6 +230,22 @@ impl Sandbox {
     /// The store's database, for tests that damage or inspect it.
     pub fn database(&self) -> Connection {
         Connection::open(self.store().join("store.sqlite")).unwrap()
+    }
+
+    /// Rewrites history as if it had all been made `days` earlier.
+    pub fn age_history(&self, days: u32) {
+        let earlier = |field: &str| {
+            format!("'{field}', strftime('%Y-%m-%dT%H:%M:%fZ', record ->> '{field}', '-{days} days')")
+        };
+        let database = self.database();
+        database.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false).unwrap();
+        let (created, updated) = (earlier("$.created_at"), earlier("$.transaction.updated_at"));
+        let sql = format!(
+            "UPDATE checkpoints SET created_at = created_at - {days} * 86400000, record = json_set(record, {created});
+             UPDATE runs SET record = json_set(record, {created});
+             UPDATE transactions SET record = json_set(record, {updated})"
+        );
+        database.execute_batch(&sql).unwrap();
     }
 
     /// The workspace, opened through the library.

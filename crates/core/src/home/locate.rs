@@ -78,7 +78,7 @@ impl Home {
         Ok(here.map(|registration| Located::Known { root, registration }))
     }
 
-    fn new_root(&self, root: &Path, named: bool) -> Result<Located> {
+    pub(crate) fn ensure_can_be_root(&self, root: &Path, named: bool) -> Result<()> {
         let shown = printable_path(root);
         if self.holds_everything(root) && !named {
             let message = format!("{shown} is your home folder or the top of the file system, not a project");
@@ -98,6 +98,11 @@ impl Home {
                 "set BACKTRAIL_HOME to a folder outside the workspace",
             ));
         }
+        Ok(())
+    }
+
+    fn new_root(&self, root: &Path, named: bool) -> Result<Located> {
+        self.ensure_can_be_root(root, named)?;
         let mut project = None;
         for worktree in
             Layout::of(root).iter().flat_map(Layout::worktrees).filter(|worktree| worktree != root)

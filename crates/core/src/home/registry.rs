@@ -56,6 +56,15 @@ impl Registry {
         read(&self.identity_file(identity))
     }
 
+    /// Every workspace that a path leads to.
+    pub fn all(&self) -> Vec<Registration> {
+        let files = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        files
+            .filter(|file| file.file_name().as_bytes().starts_with(b"path-"))
+            .filter_map(|file| read(&file.path()).ok()?)
+            .collect()
+    }
+
     /// Records that the folder now at `root` is this workspace.
     pub fn add(&self, project: &str, workspace: WorkspaceId, root: &Path) -> Result<()> {
         let stat = Stat::of_path(root).doing("read", root)?;

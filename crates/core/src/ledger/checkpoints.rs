@@ -1,9 +1,12 @@
+use std::collections::BTreeSet;
+
 use backtrail_snapshot::tree::TreeId;
 use backtrail_store::ObjectId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Json, Ledger, Span};
+use crate::text::check_label;
 use crate::{CheckpointId, Code, Error, Result, RunId, Timestamp, WorkspaceId};
 
 pub const CHECKPOINT_PROTOCOL: &str = "workspace-checkpoint.v1";
@@ -19,22 +22,13 @@ pub struct Checkpoint {
     pub run_id: RunId,
     /// The workspace that it records.
     pub workspace_id: WorkspaceId,
-    /// The host's attempt that it belongs to.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub attempt_id: Option<String>,
-    /// The generation of the host's capabilities at the time. It grants nothing.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub capability_generation: Option<u64>,
+    /// What its caller said of it.
+    #[serde(flatten)]
+    pub origin: Origin,
     /// What caused it.
     pub trigger: Trigger,
     /// Its place in a transaction.
     pub phase: Phase,
-    /// The caller's name for the event that caused it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub trigger_receipt_id: Option<String>,
-    /// Who asked for it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub requested_by: Option<String>,
     /// The name that somebody gave it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
@@ -67,6 +61,40 @@ pub struct Checkpoint {
     pub stored_bytes: u64,
     /// When it was made.
     pub created_at: Timestamp,
+}
+
+/// A host's own account of why a checkpoint is made. It is kept for audits, and grants nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Origin {
+    /// The host's attempt that it belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempt_id: Option<String>,
+    /// The generation of the host's capabilities at the time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capability_generation: Option<u64>,
+    /// The host's name for the event that caused it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trigger_receipt_id: Option<String>,
+    /// Who asked for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requested_by: Option<String>,
+}
+
+impl Origin {
+    pub(crate) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let labels = [
+            ("an attempt id", &self.attempt_id),
+            ("a receipt id", &self.trigger_receipt_id),
+            ("an operator", &self.requested_by),
+        ];
+        labels
+            .into_iter()
+            .try_for_each(|(what, label)| label.as_deref().map_or(Ok(()), |label| check_label(what, label)))
+    }
 }
 
 /// What caused a checkpoint.
@@ -141,6 +169,36 @@ impl Ledger<'_> {
                 "`backtrail timeline` lists them",
             )
         })
+    }
+
+    /// Every checkpoint of the project, newest first.
+    pub fn all_checkpoints(self) -> Result<Vec<Checkpoint>> {
+        self.records("SELECT record FROM checkpoints ORDER BY sequence DESC", ())
+    }
+
+    pub fn oldest_checkpoint(self) -> Result<Option<Checkpoint>> {
+        self.record("SELECT record FROM checkpoints ORDER BY sequence LIMIT 1", ())
+    }
+
+    /// Also forgets its pins, and the operation keys that would replay it.
+    pub fn remove_checkpoints(self, ids: &BTreeSet<CheckpointId>) -> Result<()> {
+        ids.iter().try_for_each(|id| self.change("DELETE FROM checkpoints WHERE id = ?", [id]))?;
+        self.change("DELETE FROM pins WHERE checkpoint NOT IN (SELECT id FROM checkpoints)", ())?;
+        self.change("DELETE FROM operations WHERE checkpoint NOT IN (SELECT id FROM checkpoints)", ())
+    }
+
+    /// Keeps a checkpoint from the retention rule, or no longer does, on behalf of `holder`.
+    pub fn pin(self, id: CheckpointId, holder: &str, pinned: bool) -> Result<()> {
+        let sql = if pinned {
+            "INSERT OR IGNORE INTO pins VALUES (?, ?)"
+        } else {
+            "DELETE FROM pins WHERE checkpoint = ? AND holder = ?"
+        };
+        self.change(sql, (id, holder))
+    }
+
+    pub fn pinned(self) -> Result<BTreeSet<CheckpointId>> {
+        Ok(self.0.all("SELECT checkpoint FROM pins", (), |row| row.get(0))?)
     }
 
     /// Up to `most` checkpoints whose id begins with the hexadecimal `prefix`.

@@ -1,29 +1,40 @@
-//! The writes whose temporary files may still be on disk.
+//! The writes whose leftovers may still be on disk. Nothing here is ever shown: it holds host paths.
 
 use backtrail_snapshot::tree::TreeId;
 use backtrail_snapshot::write::Journal;
+use serde::{Deserialize, Serialize};
 
-use super::Ledger;
+use super::{Json, Ledger};
+use crate::fork::ForkJournal;
 use crate::{Result, StepId, WorkspaceId};
 
+/// What has to be remembered of a step to clear up after it.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unfinished {
+    Write(Journal),
+    Fork(Box<ForkJournal>),
+}
+
+impl Unfinished {
+    /// The trees that clearing up needs.
+    pub fn trees(&self) -> Vec<TreeId> {
+        match self {
+            Self::Write(journal) => vec![journal.live, journal.target],
+            Self::Fork(journal) => vec![journal.tree],
+        }
+    }
+}
+
 impl Ledger<'_> {
-    pub fn add_journal(self, step: StepId, workspace: WorkspaceId, journal: Journal) -> Result<()> {
-        let Journal { live, target, nonce } = journal;
-        self.change(
-            "INSERT INTO journal VALUES (?, ?, ?, ?, ?)",
-            (step, workspace, live.0, target.0, nonce.cast_signed()),
-        )
+    pub fn put_journal(self, step: StepId, workspace: WorkspaceId, unfinished: &Unfinished) -> Result<()> {
+        self.change("INSERT OR REPLACE INTO journal VALUES (?, ?, ?)", (step, workspace, Json(unfinished)))
     }
 
-    pub fn journals(self, workspace: WorkspaceId) -> Result<Vec<(StepId, Journal)>> {
-        Ok(self.0.all(
-            "SELECT step, live, target, nonce FROM journal WHERE workspace = ?",
-            [workspace],
-            |row| {
-                let nonce = row.get::<_, i64>(3)?.cast_unsigned();
-                Ok((row.get(0)?, Journal { live: TreeId(row.get(1)?), target: TreeId(row.get(2)?), nonce }))
-            },
-        )?)
+    /// Of one workspace, or of all.
+    pub fn journals(self, workspace: Option<WorkspaceId>) -> Result<Vec<(StepId, Unfinished)>> {
+        let sql = "SELECT step, record FROM journal WHERE workspace = coalesce(?, workspace)";
+        Ok(self.0.all(sql, [workspace], |row| Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0)))?)
     }
 
     pub fn remove_journal(self, step: StepId) -> Result<()> {

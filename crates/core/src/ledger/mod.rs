@@ -4,6 +4,7 @@
 
 mod checkpoints;
 mod journal;
+mod prunings;
 mod runs;
 mod transactions;
 mod workspaces;
@@ -12,7 +13,9 @@ use backtrail_store::Store;
 use backtrail_store::rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 use backtrail_store::rusqlite::{self, Params};
 pub(crate) use checkpoints::CHECKPOINT_PROTOCOL;
-pub use checkpoints::{Checkpoint, Phase, RecoveryLevel, Trigger};
+pub use checkpoints::{Checkpoint, Origin, Phase, RecoveryLevel, Trigger};
+pub(crate) use journal::Unfinished;
+pub use prunings::Pruning;
 pub use runs::{Cursor, Run, Turn};
 use serde::Serialize;
 use serde::de::DeserializeOwned;

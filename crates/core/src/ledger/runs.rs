@@ -2,7 +2,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Json, Ledger};
-use crate::{CheckpointId, Code, Error, Result, RunId, StepId, Timestamp, TurnId, WorkspaceId};
+use crate::{
+    CheckpointId, Code, Error, Lease, Result, RunId, RunPolicy, StepId, Timestamp, TurnId, WorkspaceId,
+};
 
 /// One line of work: a person's, an agent session's or a host's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -13,8 +15,37 @@ pub struct Run {
     pub workspace_id: WorkspaceId,
     /// Who works in it, as the timeline shows it.
     pub name: String,
+    /// What it is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub goal: Option<String>,
+    /// A host's Run has a state, a mode and a permission. Runs that Backtrail opens itself have none.
+    #[serde(flatten)]
+    pub policy: Option<RunPolicy>,
+    /// Its latest lease.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lease: Option<Lease>,
     /// When it was made.
     pub created_at: Timestamp,
+}
+
+impl Run {
+    /// A Run that has no id until the ledger gives it one.
+    pub(crate) fn new(workspace_id: WorkspaceId, name: &str) -> Self {
+        Self {
+            id: RunId(0),
+            workspace_id,
+            name: name.to_owned(),
+            goal: None,
+            policy: None,
+            lease: None,
+            created_at: Timestamp::now(),
+        }
+    }
+
+    /// Its lease, if that is active and has not expired.
+    pub fn live_lease(&self) -> Option<&Lease> {
+        self.lease.as_ref().filter(|lease| lease.is_live())
+    }
 }
 
 /// The steps that follow one prompt.
@@ -47,15 +78,39 @@ pub struct Cursor {
 }
 
 impl Ledger<'_> {
-    pub fn add_run(self, workspace_id: WorkspaceId, name: &str) -> Result<Run> {
-        let run = Run {
-            id: RunId(self.next_number("runs")?),
-            workspace_id,
-            name: name.to_owned(),
-            created_at: Timestamp::now(),
-        };
-        self.change("INSERT INTO runs VALUES (?, ?, NULL, ?)", (run.id, workspace_id, Json(&run)))?;
+    pub fn add_run(self, run: Run) -> Result<Run> {
+        let run = Run { id: RunId(self.next_number("runs")?), ..run };
+        self.change("INSERT INTO runs VALUES (?, ?, NULL, ?)", (run.id, run.workspace_id, Json(&run)))?;
         Ok(run)
+    }
+
+    pub fn update_run(self, run: &Run) -> Result<()> {
+        self.change(
+            "UPDATE runs SET workspace = ?, record = ? WHERE id = ?",
+            (run.workspace_id, Json(run), run.id),
+        )
+    }
+
+    /// Its history stays.
+    pub fn remove_run(self, id: RunId) -> Result<()> {
+        self.change("DELETE FROM cursors WHERE run = ?", [id])?;
+        self.change("DELETE FROM runs WHERE id = ?", [id])
+    }
+
+    /// Every Run of the project, newest first.
+    pub fn runs(self) -> Result<Vec<Run>> {
+        self.records("SELECT record FROM runs ORDER BY id DESC", ())
+    }
+
+    /// A Run that holds a live lease in the workspace.
+    pub fn leased_run(self, workspace: WorkspaceId) -> Result<Option<Run>> {
+        let runs: Vec<Run> =
+            self.records("SELECT record FROM runs WHERE session IS NULL AND workspace = ?", [workspace])?;
+        Ok(runs.into_iter().find(|run| run.live_lease().is_some()))
+    }
+
+    pub fn all_cursors(self) -> Result<Vec<(RunId, CheckpointId)>> {
+        Ok(self.0.all("SELECT run, checkpoint FROM cursors", (), |row| Ok((row.get(0)?, row.get(1)?)))?)
     }
 
     pub fn find_run(self, id: RunId) -> Result<Option<Run>> {

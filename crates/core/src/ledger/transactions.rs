@@ -5,7 +5,7 @@ use backtrail_store::ObjectId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CHECKPOINT_PROTOCOL, Checkpoint, Json, Ledger, RecoveryLevel, Span, Trigger};
+use super::{CHECKPOINT_PROTOCOL, Checkpoint, Json, Ledger, Origin, RecoveryLevel, Span, Trigger};
 use crate::{CheckpointId, Code, Error, Result, RunId, StepId, Timestamp, TurnId, WorkspaceId};
 
 const PAGE: usize = 32;
@@ -73,7 +73,19 @@ pub struct Transaction {
 }
 
 /// The sorts of step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum TransactionKind {
@@ -126,6 +138,9 @@ pub struct Step {
     /// The interrupted steps that this one finished.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resumes: Vec<StepId>,
+    /// For the after checkpoint.
+    #[serde(default, skip_serializing_if = "Origin::is_empty")]
+    pub origin: Origin,
     /// The calls that have yet to end.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<Call>,
@@ -156,9 +171,16 @@ pub struct Call {
 pub enum Hold {
     /// A lock that its processes hold.
     Process,
+    /// Nothing: a host said that it began. It also lasts while its Run holds a lease.
+    Host,
 }
 
 impl TransactionKind {
+    /// Whether somebody else carries out such a step, and tells us of its beginning and end.
+    pub(crate) fn is_reported(self) -> bool {
+        matches!(self, Self::FileTool | Self::CommandBatch | Self::GitMutation | Self::AgentMerge)
+    }
+
     /// The trigger of the checkpoint before such a step, and of the one after it.
     pub(crate) fn triggers(self) -> [Trigger; 2] {
         match self {
@@ -234,12 +256,20 @@ impl Step {
             credit,
             narrowed_to: Vec::new(),
             resumes: Vec::new(),
+            origin: Origin::default(),
             calls: Vec::new(),
         }
     }
 
     pub fn id(&self) -> StepId {
         self.transaction.id
+    }
+
+    /// The checkpoints that it cannot do without.
+    pub fn checkpoints(&self) -> impl Iterator<Item = CheckpointId> + use<> {
+        [Some(self.transaction.before_checkpoint_id), self.transaction.after_checkpoint_id]
+            .into_iter()
+            .flatten()
     }
 
     /// Whether this took back all that the steps it reverses did within `paths`.
@@ -260,13 +290,22 @@ impl Step {
 }
 
 impl Ledger<'_> {
+    pub fn next_step_id(self) -> Result<StepId> {
+        self.next_number("transactions").map(StepId)
+    }
+
     /// Gives `step` its id and records it.
     pub fn add_step(self, step: &mut Step) -> Result<()> {
-        step.transaction.id = StepId(self.next_number("transactions")?);
+        step.transaction.id = self.next_step_id()?;
+        self.insert_step(step)
+    }
+
+    /// Records `step` under the id that it has.
+    pub fn insert_step(self, step: &Step) -> Result<()> {
         let Transaction { id, workspace_id, run_id, turn_id, status, .. } = step.transaction;
         self.change(
             "INSERT INTO transactions VALUES (?, ?, ?, ?, ?, ?)",
-            (id, workspace_id, run_id, turn_id, status.is_open(), Json(&*step)),
+            (id, workspace_id, run_id, turn_id, status.is_open(), Json(step)),
         )
     }
 
@@ -292,11 +331,38 @@ impl Ledger<'_> {
         })
     }
 
-    /// The workspace's steps that have yet to end, oldest first.
+    /// The steps in which somebody else may still be changing the workspace.
     pub fn open_steps(self, workspace: WorkspaceId) -> Result<Vec<Step>> {
-        self.records(
-            "SELECT record FROM transactions INDEXED BY open_transactions WHERE workspace = ? AND open",
-            [workspace],
+        let sql = "SELECT record FROM transactions INDEXED BY open_transactions WHERE workspace = ? AND open";
+        let mut steps: Vec<Step> = self.records(sql, [workspace])?;
+        steps.retain(|step| {
+            step.transaction.status == Status::Prepared && step.transaction.kind != TransactionKind::Fork
+        });
+        Ok(steps)
+    }
+
+    /// Every step of the project, newest first.
+    pub fn all_steps(self) -> Result<Vec<Step>> {
+        self.records("SELECT record FROM transactions ORDER BY id DESC", ())
+    }
+
+    /// The newest step that ended with a checkpoint of this workspace.
+    pub fn last_finished_step(self, workspace: WorkspaceId) -> Result<Option<Step>> {
+        let counts = |Step { transaction, .. }: &Step| {
+            transaction.after_checkpoint_id.is_some() && transaction.kind != TransactionKind::Fork
+        };
+        self.history(Span { workspace, run: None })
+            .find(|step| step.as_ref().map_or(true, counts))
+            .transpose()
+    }
+
+    /// Forgets the turns, and the operation keys, whose steps are gone.
+    pub fn remove_remains_of_steps(self) -> Result<()> {
+        self.change("DELETE FROM operations WHERE step NOT IN (SELECT id FROM transactions)", ())?;
+        self.change(
+            "DELETE FROM turns WHERE id NOT IN (SELECT turn FROM transactions WHERE turn IS NOT NULL)
+             AND id NOT IN (SELECT max(id) FROM turns WHERE run IN (SELECT id FROM runs) GROUP BY run)",
+            (),
         )
     }
 

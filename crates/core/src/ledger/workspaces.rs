@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use backtrail_snapshot::RelPath;
 use serde::{Deserialize, Serialize};
 
-use super::{Checkpoint, Json, Ledger};
+use super::{Checkpoint, Json, Ledger, Run};
 use crate::{CheckpointId, Code, Error, Result, RunId, Timestamp, WorkspaceId};
 
 /// How the timeline names the Run that a workspace's commands write to.
@@ -36,7 +36,7 @@ impl Ledger<'_> {
     /// Records a workspace with its own Run.
     pub fn add_workspace(self, name: &str, root: &Path) -> Result<WorkspaceRecord> {
         let id = WorkspaceId(self.next_number("workspaces")?);
-        let own_run = self.add_run(id, OWN_RUN_NAME)?.id;
+        let own_run = self.add_run(Run::new(id, OWN_RUN_NAME))?.id;
         let record = WorkspaceRecord {
             id,
             name: name.to_owned(),
@@ -60,6 +60,14 @@ impl Ledger<'_> {
                 "`backtrail projects` lists them",
             )
         })
+    }
+
+    pub fn workspaces(self) -> Result<Vec<WorkspaceRecord>> {
+        self.records("SELECT record FROM workspaces ORDER BY id", ())
+    }
+
+    pub fn all_heads(self) -> Result<Vec<CheckpointId>> {
+        Ok(self.0.all("SELECT head FROM workspaces WHERE head IS NOT NULL", (), |row| row.get(0))?)
     }
 
     /// The workspace's newest state, which its stat cache describes.

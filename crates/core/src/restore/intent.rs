@@ -8,9 +8,9 @@ use backtrail_store::Staging;
 
 use super::history::History;
 use super::{Restore, Target};
-use crate::capture::title_from;
 use crate::ledger::Step;
 use crate::names::Named;
+use crate::text::title_from;
 use crate::{Checkpoint, Code, Error, RecoveryLevel, Result, Status, StepId, TransactionKind, Workspace};
 
 /// What a write sets out to do.
@@ -118,9 +118,13 @@ impl Intent {
     /// Finishes what `step` planned before it failed or was interrupted.
     pub fn resuming(workspace: &Workspace, step: &Step) -> Result<Self> {
         let transaction = &step.transaction;
-        let target = workspace
-            .ledger()
-            .checkpoint(transaction.target_checkpoint_id.unwrap_or(transaction.before_checkpoint_id))?;
+        let target = transaction
+            .target_checkpoint_id
+            .map(|id| workspace.ledger().find_checkpoint(id))
+            .transpose()?
+            .flatten();
+        let target =
+            target.map_or_else(|| workspace.ledger().checkpoint(transaction.before_checkpoint_id), Ok)?;
         let interrupted = (transaction.status == Status::Interrupted).then_some(step.id());
         Ok(Self {
             kind: transaction.kind,
@@ -189,6 +193,7 @@ fn named_steps(workspace: &Workspace, history: &mut History<'_>, name: &str) -> 
     };
     steps.retain(|Step { transaction, .. }| {
         transaction.workspace_id == workspace.id()
+            && transaction.kind != TransactionKind::Fork
             && matches!(transaction.status, Status::Completed | Status::Interrupted)
     });
     history.pass(&steps)?;
@@ -198,7 +203,7 @@ fn named_steps(workspace: &Workspace, history: &mut History<'_>, name: &str) -> 
 /// The hint for when there is nothing to take back.
 fn way_without_steps(workspace: &Workspace, request: &Restore, start: TreeId) -> Result<String> {
     let recent = workspace.ledger().checkpoints(workspace.whole_span(), None, 8)?;
-    let last_step = workspace.ledger().steps(workspace.whole_span(), None, 1)?.pop();
+    let last_step = workspace.ledger().last_finished_step(workspace.id())?;
     let all_accounted_for = last_step.is_some_and(|step| step.after == start);
     let earlier = recent.iter().find(|checkpoint| checkpoint.tree != start).filter(|_| !all_accounted_for);
     Ok(match (&request.target, earlier) {
@@ -219,7 +224,7 @@ fn changed_outside_steps(
     start: TreeId,
     paths: &PathSet,
 ) -> Result<Vec<LeftAlone>> {
-    let newest = workspace.ledger().steps(workspace.whole_span(), None, 1)?.pop();
+    let newest = workspace.ledger().last_finished_step(workspace.id())?;
     let Some(after) = newest.and_then(|step| step.transaction.after_checkpoint_id) else {
         return Ok(Vec::new());
     };

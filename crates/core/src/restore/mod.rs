@@ -16,9 +16,10 @@ use self::intent::Intent;
 use self::planning::Planned;
 pub use self::preview::{Preview, Restored, Reviewed};
 use crate::ledger::Step;
-use crate::locked::{Locked, Provenance};
+use crate::locked::Locked;
 use crate::operation::Operation;
-use crate::{Checkpoint, Code, Error, Phase, Result, Status, Trigger, Workspace};
+use crate::provenance::Provenance;
+use crate::{Authority, Checkpoint, Code, Error, Phase, Result, Status, Trigger, Workspace};
 
 /// What to go back to.
 #[derive(Clone, Debug, Serialize)]
@@ -51,6 +52,9 @@ pub struct Restore {
     pub files_only: bool,
     /// Also changes ignored files, and takes back changes that may be somebody else's.
     pub all: bool,
+    /// What this process may do, should the Run be a host's.
+    #[serde(skip)]
+    pub authority: Authority,
     /// Refuses unless the plan is still this one.
     #[serde(skip)]
     pub reviewed: Option<Reviewed>,
@@ -68,6 +72,7 @@ impl Restore {
             force: false,
             files_only: false,
             all: false,
+            authority: Authority::default(),
             reviewed: None,
         }
     }
@@ -115,7 +120,7 @@ impl Workspace {
         if let Some(done) = earlier.as_ref().filter(|step| step.transaction.status == Status::Completed) {
             return Restored::replay(&locked, &objects, done);
         }
-        locked.refuse_while_others_work()?;
+        locked.authorise(&request.authority, true)?;
         let planned = locked.plan_restore(&objects, request, earlier.as_ref())?;
         let preview = Preview::of(&locked, &objects, &planned, true)?;
         if request.reviewed.is_some_and(|reviewed| reviewed != preview.reviewed()) {
@@ -135,25 +140,9 @@ impl Locked<'_> {
     }
 
     /// The step that the same request made before.
-    fn earlier_attempt(&self, operation: Option<Operation>) -> Result<Option<Step>> {
+    pub(crate) fn earlier_attempt(&self, operation: Option<Operation>) -> Result<Option<Step>> {
         let earlier = operation.map(|operation| operation.earlier(self.ledger())).transpose()?.flatten();
         earlier.and_then(|earlier| earlier.step).map(|id| self.ledger().step(id)).transpose()
-    }
-
-    fn refuse_while_others_work(&self) -> Result<()> {
-        let open = self.ledger().open_steps(self.id())?;
-        match open.iter().find(|step| step.calls.iter().any(|call| self.is_at_work(call))) {
-            None => Ok(()),
-            Some(step) => Err(Error::new(
-                Code::FailedPrecondition,
-                format!(
-                    "step {} ({}) is still running in this workspace",
-                    step.id(),
-                    printable(&step.transaction.title)
-                ),
-                "wait for it to end, or stop it, then run the command again",
-            )),
-        }
     }
 
     /// Scans, plans and checks the plan against the disk.
@@ -174,7 +163,10 @@ impl Locked<'_> {
             let present = self.observe(
                 objects,
                 scope,
-                Provenance::new(self.run().id, Trigger::RewindPreflight, Phase::Preflight),
+                Provenance {
+                    origin: request.authority.origin(),
+                    ..Provenance::new(self.run().id, Trigger::RewindPreflight, Phase::Preflight)
+                },
             )?;
             let start = reviewed.as_ref().unwrap_or(&present.checkpoint).tree;
             let intent = match earlier {

@@ -11,7 +11,7 @@ use backtrail_store::Staging;
 use super::Restore;
 use super::intent::Intent;
 use crate::locked::{Locked, Present};
-use crate::{Checkpoint, CheckpointId, Result, ids};
+use crate::{Checkpoint, CheckpointId, Origin, Result, ids};
 
 /// A write that is ready to be shown or carried out.
 pub(crate) struct Planned<'a> {
@@ -19,6 +19,7 @@ pub(crate) struct Planned<'a> {
     pub present: Present,
     pub reviewed: Option<CheckpointId>,
     pub narrowed_to: Vec<RelPath>,
+    pub origin: Origin,
     pub plan: Plan,
     pub journal: Journal,
     pub writer: Writer<'a>,
@@ -85,7 +86,17 @@ impl<'a> Planned<'a> {
         let paths = obstacles.iter().map(|obstacle| obstacle.path.clone()).collect();
         plan.conflicts.append(&mut obstacles);
         let (reviewed, narrowed_to) = (reviewed.map(|reviewed| reviewed.id), request.narrowed_to().to_vec());
-        Ok(Self { intent, present, reviewed, narrowed_to, plan, journal, writer, obstacles: paths })
+        Ok(Self {
+            intent,
+            present,
+            reviewed,
+            narrowed_to,
+            origin: request.authority.origin(),
+            plan,
+            journal,
+            writer,
+            obstacles: paths,
+        })
     }
 }
 

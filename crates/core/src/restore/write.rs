@@ -7,10 +7,11 @@ use backtrail_store::{Commit, Quotas, Staging};
 
 use super::planning::Planned;
 use super::{Preview, Restored};
-use crate::ledger::{Credit, Step};
-use crate::locked::{Locked, Provenance};
+use crate::ledger::{Credit, Step, Unfinished};
+use crate::locked::Locked;
 use crate::operation::Operation;
-use crate::{API_PROTOCOL, Checkpoint, Error, Phase, Result, Status, TransactionKind};
+use crate::provenance::Provenance;
+use crate::{API_PROTOCOL, Checkpoint, Error, Result, Status, TransactionKind};
 
 const MOST_RECORDED_CONFLICTS: usize = 100;
 
@@ -71,6 +72,7 @@ impl Locked<'_> {
             after: journal.target,
             narrowed_to: planned.narrowed_to.clone(),
             resumes: intent.resumes.clone(),
+            origin: planned.origin.clone(),
             ..begun
         };
         step.transaction.expected_current_checkpoint_id = planned.reviewed;
@@ -88,7 +90,7 @@ impl Locked<'_> {
                 ledger.update_step(&open)?;
             }
             ledger.add_step(&mut step)?;
-            ledger.add_journal(step.id(), self.id(), *journal)?;
+            ledger.put_journal(step.id(), self.id(), &Unfinished::Write(*journal))?;
             operation.map_or(Ok(()), |operation| operation.record(ledger, None, Some(step.id())))
         })?;
         Ok(step)
@@ -101,8 +103,7 @@ impl Locked<'_> {
         mut step: Step,
     ) -> Result<(Step, Checkpoint)> {
         writer.apply()?;
-        let provenance = Provenance::new(self.run().id, step.transaction.kind.triggers()[1], Phase::After);
-        let after = self.observe(objects, Scope::Written(&writer.touched()), provenance)?;
+        let after = self.observe(objects, Scope::Written(&writer.touched()), Provenance::after(&step))?;
         step.close(Status::Completed, Some(after.checkpoint.id));
         objects.commit(Commit::durable(Quotas::WAIVED), || {
             self.record(&after)?;

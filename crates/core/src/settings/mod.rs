@@ -24,6 +24,16 @@ pub struct Settings {
     pub protect: Vec<String>,
     /// The most that one project may hold.
     pub quota: QuotaSettings,
+    /// When history is pruned without being asked.
+    pub retention: RetentionSettings,
+}
+
+/// When history is pruned without being asked.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RetentionSettings {
+    /// Automatic checkpoints expire after this many days, and sooner near a quota. With 0, none ever does.
+    pub days: u16,
 }
 
 /// The most that one project may hold.
@@ -43,7 +53,12 @@ pub struct QuotaSettings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { max_file_size: ByteSize::mib(64), protect: Vec::new(), quota: QuotaSettings::default() }
+        Self {
+            max_file_size: ByteSize::mib(64),
+            protect: Vec::new(),
+            quota: QuotaSettings::default(),
+            retention: RetentionSettings::default(),
+        }
     }
 }
 

@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::ledger::Step;
-use crate::locked::Provenance;
 use crate::names::Named;
+use crate::provenance::Provenance;
 use crate::{Checkpoint, CheckpointId, Phase, Result, Status, Transaction, Trigger, Turn, Workspace};
 
 /// Patches are made this many at a time, so that memory does not grow with the change.
@@ -134,7 +134,7 @@ impl Workspace {
     }
 
     /// The workspace as it is now, as a checkpoint that is not recorded.
-    pub(super) fn look(&self, objects: &Staging<'_>) -> Result<Checkpoint> {
+    pub(crate) fn look(&self, objects: &Staging<'_>) -> Result<Checkpoint> {
         let provenance = Provenance::new(self.run().id, Trigger::Manual, Phase::Standalone);
         Ok(self.lock()?.observe(objects, Scope::Everything, provenance)?.checkpoint)
     }

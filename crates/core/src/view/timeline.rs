@@ -10,8 +10,8 @@ use serde::Serialize;
 use super::Summary;
 use crate::ledger::{Span, Step};
 use crate::{
-    API_PROTOCOL, Checkpoint, CheckpointId, Code, Cursor, Error, Phase, RecoveryLevel, Result, RunId, Status,
-    StepId, Timestamp, Transaction, Turn, TurnId, Workspace, WorkspaceId,
+    API_PROTOCOL, Checkpoint, CheckpointId, Code, Cursor, Error, Phase, Pruning, RecoveryLevel, Result,
+    RunId, Status, StepId, Timestamp, Transaction, Turn, TurnId, Workspace, WorkspaceId,
 };
 
 /// The newest part of a workspace's history. Every list is newest first.
@@ -32,7 +32,9 @@ pub struct Timeline {
     pub transactions: Vec<Transaction>,
     /// The turns that those steps belong to.
     pub turns: Vec<Turn>,
-    /// Steps and the checkpoints between them in one list, with what each changed.
+    /// The times that history was pruned.
+    pub prunings: Vec<Pruning>,
+    /// Steps, prunings and the checkpoints between them in one list, with what each changed.
     pub events: Vec<Event>,
     /// Whether there is older history.
     pub more: bool,
@@ -40,7 +42,7 @@ pub struct Timeline {
     pub storage_usage: Usage,
 }
 
-/// One line of the timeline: a step, or a checkpoint that is no step's result.
+/// One line of the timeline: a step, a pruning, or a checkpoint that is no step's result.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Event {
     /// The step, if it is one.
@@ -96,7 +98,8 @@ impl Workspace {
         let (mut timeline, stretches) = store.read(|| {
             let mut checkpoints = self.recent_checkpoints(limit + 1, &filter, touches)?;
             let mut steps = self.recent_steps(limit + 1, &filter, touches)?;
-            let mut events = self.events(&checkpoints, &steps)?;
+            let prunings = if paths.is_empty() { ledger.prunings(limit)? } else { Vec::new() };
+            let mut events = self.events(&checkpoints, &steps, &prunings)?;
             let more = [checkpoints.len(), steps.len(), events.len()].iter().any(|&listed| listed > limit);
             checkpoints.truncate(limit);
             steps.truncate(limit);
@@ -111,6 +114,7 @@ impl Workspace {
                 checkpoints: checkpoints.into_iter().map(|(checkpoint, _)| checkpoint).collect(),
                 transactions: steps.into_iter().map(|(step, ..)| step.transaction).collect(),
                 turns: turns.into_iter().rev().map(|turn| ledger.turn(turn)).collect::<Result<_>>()?,
+                prunings,
                 events,
                 more,
                 storage_usage: store.usage()?,
@@ -198,6 +202,7 @@ impl Workspace {
         &self,
         checkpoints: &[(Checkpoint, Stretch)],
         steps: &[(Step, bool, Stretch)],
+        prunings: &[Pruning],
     ) -> Result<Vec<(Event, Stretch)>> {
         let mut events = Vec::new();
         for (Step { transaction, .. }, undone, stretch) in steps {
@@ -241,6 +246,22 @@ impl Workspace {
                 summary: Summary::default(),
             };
             events.push((event, stretch.clone()));
+        }
+        for pruning in prunings {
+            let event = Event {
+                step_id: None,
+                turn_id: None,
+                checkpoint_id: None,
+                at: pruning.at,
+                run_id: self.record.own_run,
+                who: if pruning.automatic { "retention" } else { "you" }.into(),
+                title: format!("pruned {} checkpoints and {} steps", pruning.checkpoints, pruning.steps),
+                status: None,
+                undone: false,
+                recovery_level: RecoveryLevel::Complete,
+                summary: Summary::default(),
+            };
+            events.push((event, (TreeId::empty(), TreeId::empty(), PathSet::default())));
         }
         events.sort_by_key(|(event, _)| std::cmp::Reverse(event.at));
         Ok(events)

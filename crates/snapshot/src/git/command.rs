@@ -63,7 +63,7 @@ impl<'a> Git<'a> {
     }
 
     /// Which of the objects with these hexadecimal `ids` the repository lacks.
-    pub(crate) fn missing_objects(&self, ids: &[String]) -> Result<Vec<String>> {
+    pub fn missing_objects(&self, ids: &[String]) -> Result<Vec<String>> {
         if ids.is_empty() {
             return Ok(Vec::new());
         }

@@ -108,16 +108,21 @@ impl EntryMerge<'_> {
             }
         }
         state.sort_entries();
-        Index(state).with_bytes()
+        Index(state).with_bytes(false)
     }
 }
 
 impl Index {
-    /// The index with its bytes, which carry no cache extensions.
-    pub(crate) fn with_bytes(self) -> (Self, Vec<u8>) {
+    /// The index with its bytes. Git's cache of trees stays valid only with `same_entries`.
+    pub(crate) fn with_bytes(self, same_entries: bool) -> (Self, Vec<u8>) {
         let file = File::from_state(self.0, "index");
         let mut bytes = Vec::new();
-        let options = write::Options { extensions: write::Extensions::None, skip_hash: false };
+        let extensions = write::Extensions::Given {
+            tree_cache: same_entries,
+            untracked_cache: false,
+            end_of_index_entry: false,
+        };
+        let options = write::Options { extensions, skip_hash: false };
         file.write_to(&mut bytes, options).expect("writing to memory cannot fail");
         (Self(file.into()), bytes)
     }

@@ -7,8 +7,10 @@ mod config;
 mod head;
 mod index;
 mod index_merge;
+mod index_stats;
 mod layout;
 mod repository;
+mod worktree;
 
 pub use command::Git;
 pub(crate) use config::Config;
@@ -16,8 +18,10 @@ pub use head::{Head, Operation};
 pub use index::Index;
 pub(crate) use index::IndexFiles;
 pub(crate) use index_merge::merge_entries;
+pub use index_stats::Vouched;
 pub use layout::Layout;
 pub use repository::{HashKind, Repository, StoredIndex};
+pub use worktree::Worktree;
 
 /// The name that marks a repository's top folder.
 pub const DOT_GIT: &[u8] = b".git";

@@ -53,7 +53,7 @@ pub fn merge(objects: &Staging<'_>, files: [&File; 3], force: bool) -> Result<Me
         lines.iter().for_each(|line| bytes.extend_from_slice(line));
     }
     if clashes.is_empty() {
-        return Ok(Merged::Clean(File::new(objects.put(&bytes)?, &bytes, files[2].mode)));
+        return Ok(Merged::Clean(File::new(&bytes, files[2].mode).store(objects, &bytes)?));
     }
     let shown = if files.iter().any(|file| file.is_secret()) { 0 } else { MOST_CLASHES_SHOWN };
     Ok(Merged::Clashing(clashes.into_iter().take(shown).map(|region| describe(&merge, region)).collect()))

@@ -163,10 +163,7 @@ impl Merger<'_> {
             planner.force,
         );
         for path in merge.clashes.iter().filter_map(|path| RelPath::parse(OsStr::from_bytes(path))) {
-            self.dirty_index(
-                path.names().fold(reporter.folder.clone(), |folder, name| folder.join(name)),
-                "it has been staged since",
-            );
+            self.dirty_index(reporter.folder.join_path(&path), "it has been staged since");
         }
         let whole = base_index.is_none() && reach.is_whole();
         if merge.is_empty() && !whole {

@@ -52,7 +52,6 @@ pub struct Seen<'a> {
 pub struct Marks {
     /// A folder with a row of its own.
     pub walked: bool,
-    pub holds_key: bool,
     /// The verdict on it, or on something under it, depends on what Git tracks.
     pub uses_index: bool,
     /// It, or something under it, can change without a watcher seeing: a repository, a hard link, or a folder
@@ -79,7 +78,7 @@ impl<'a> Row<'a> {
         self.names.iter().fold(Marks { walked: true, ..Marks::default() }, |all, seen| Marks {
             uses_index: all.uses_index | seen.marks.uses_index,
             unwatchable: all.unwatchable | seen.marks.unwatchable,
-            ..all
+            walked: true,
         })
     }
 

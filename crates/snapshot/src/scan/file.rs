@@ -2,7 +2,8 @@
 
 use std::io;
 
-use super::cache::{Marks, Seen};
+use super::Scope;
+use super::cache::Marks;
 use super::frame::Frame;
 use crate::error::IoContext;
 use crate::os::{self, Kind, Stat};
@@ -18,8 +19,8 @@ pub struct Candidate<'a> {
     pub frame: &'a Frame<'a>,
     pub name: &'a [u8],
     pub stat: Stat,
-    /// What the cache holds, if the stat is still the same.
-    pub unchanged: Option<&'a Seen<'a>>,
+    /// Whether the stat is the one in the cache.
+    pub unchanged: bool,
     /// Whether a restore has just put it here.
     pub written: bool,
 }
@@ -60,29 +61,32 @@ impl Candidate<'_> {
             return Ok(Some(excluded(Cause::SecretName, &self.stat)));
         };
 
-        let known = self.unchanged.zip(previous.and_then(Entry::as_file));
-        let _turn =
-            (known.is_none() && self.stat.size > HUGE_FILE).then(|| self.frame.scanner.huge_file_turn.lock());
-        let bytes = match known.is_none().then(|| self.frame.dir.read_file(self.name, &self.stat)) {
-            None => Vec::new(),
-            Some(Ok(Some(bytes))) => bytes,
-            Some(Ok(None)) => return Ok(None),
-            Some(Err(error)) => return unreadable(error, &self.stat, &path).map(Some),
-        };
-        marks.holds_key =
-            known.map_or_else(|| policy::holds_private_key(&bytes), |(seen, _)| seen.marks.holds_key);
-        let Some(by_content) = secrecy(marks.holds_key, marks) else {
+        let (file, bytes, _turn) =
+            match previous.and_then(Entry::as_file).filter(|file| self.still_holds(file)) {
+                Some(file) => (*file, None, None),
+                None => {
+                    let turn = (self.stat.size > HUGE_FILE).then(|| self.frame.scanner.huge_file_turn.lock());
+                    match self.frame.dir.read_file(self.name, &self.stat) {
+                        Ok(Some(bytes)) => (File::new(&bytes, self.stat.mode), Some(bytes), turn),
+                        Ok(None) => return Ok(None),
+                        Err(error) => return unreadable(error, &self.stat, &path).map(Some),
+                    }
+                }
+            };
+        let Some(by_content) = secrecy(file.holds_key, marks) else {
             return Ok(Some(excluded(Cause::PrivateKey, &self.stat)));
         };
-        let file = match known {
-            Some((_, file)) => *file,
-            None => {
-                let scan = self.frame.scanner.scan;
-                scan.progress.advance(self.stat.size);
-                File::new(scan.objects.put(&bytes)?, &bytes, self.stat.mode)
-            }
-        };
+        if let Some(bytes) = bytes {
+            self.frame.scanner.scan.progress.advance(file.size);
+            file.store(self.frame.scanner.scan.objects, &bytes)?;
+        }
         Ok(Some(Entry::File(File { ignored, secrecy: by_name.max(by_content), ..file })))
+    }
+
+    /// Whether the content is known, without reading it, to be what the previous tree stored.
+    fn still_holds(&self, previous: &File) -> bool {
+        let just_copied = matches!(self.frame.scanner.scan.scope, Scope::Copied { stamped_by } if self.stat.modified <= stamped_by);
+        self.unchanged || (just_copied && (previous.size, previous.mode) == (self.stat.size, self.stat.mode))
     }
 
     /// Why this is left out, as far as can be told without reading it.

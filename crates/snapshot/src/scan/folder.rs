@@ -172,8 +172,8 @@ impl Frame<'_> {
                     )));
                 }
             };
-            let unchanged = seen.filter(|seen| seen.fingerprint == stat.fingerprint());
-            if let Some(seen) = unchanged.filter(|_| !stale) {
+            let unchanged = seen.is_some_and(|seen| seen.fingerprint == stat.fingerprint());
+            if let Some(seen) = seen.filter(|_| unchanged && !stale) {
                 return Ok(Some(Found::as_before(seen)));
             }
             let mut marks =

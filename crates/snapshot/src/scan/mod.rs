@@ -42,6 +42,12 @@ pub enum Scope<'a> {
     Changed(&'a PathSet),
     /// Only these, which a restore has just written. They are stored again whatever the policy now says.
     Written(&'a PathSet),
+    /// Any, in a folder that has just been made from the previous tree. A file that has the size it has there,
+    /// and was not modified after `stamped_by`, is not read.
+    Copied {
+        /// The latest modification time that the copy gave any file.
+        stamped_by: i64,
+    },
 }
 
 /// One scan of one workspace.
@@ -101,7 +107,7 @@ impl Scan<'_> {
             .filter(|_| self.previous.is_some() && root_row.as_ref().is_none_or(describes_previous));
         let focus = match self.scope {
             Scope::Changed(paths) | Scope::Written(paths) => Focus { paths, all: paths.is_everything() },
-            Scope::Everything => Focus { paths: PathSet::nothing(), all: true },
+            Scope::Everything | Scope::Copied { .. } => Focus { paths: PathSet::nothing(), all: true },
         };
         let scanner = Scanner {
             scan: self,

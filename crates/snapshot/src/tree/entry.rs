@@ -1,9 +1,11 @@
-use backtrail_store::ObjectId;
+use backtrail_store::{ObjectId, Staging};
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
 use super::{Excluded, Totals, Tree};
+use crate::Result;
 use crate::git::Repository;
+use crate::policy::holds_private_key;
 
 /// Git's rule: a NUL byte this early makes a file binary.
 const BINARY_PROBE_BYTES: usize = 8000;
@@ -36,6 +38,8 @@ pub struct File {
     pub mode: u16,
     /// Whether Git ignores it.
     pub ignored: bool,
+    /// Whether a private key stands in it.
+    pub holds_key: bool,
     /// Whether its content may be shown.
     pub secrecy: Secrecy,
 }
@@ -73,13 +77,29 @@ pub struct Folder {
 }
 
 impl File {
-    /// Describes `bytes`, stored as `content`, as an ordinary file with this mode.
-    pub fn new(content: ObjectId, bytes: &[u8], mode: u16) -> Self {
+    /// Describes `bytes` as an ordinary file with this mode.
+    pub fn new(bytes: &[u8], mode: u16) -> Self {
+        let content = ObjectId::of(bytes);
         let binary = memchr::memchr(0, &bytes[..bytes.len().min(BINARY_PROBE_BYTES)]).is_some();
         let unfinished = bytes.last().is_some_and(|&last| last != b'\n');
         let lines =
             (!binary).then(|| memchr::memchr_iter(b'\n', bytes).count() as u64 + u64::from(unfinished));
-        Self { content, size: bytes.len() as u64, lines, mode, ignored: false, secrecy: Secrecy::None }
+        let holds_key = holds_private_key(bytes);
+        Self {
+            content,
+            size: bytes.len() as u64,
+            lines,
+            mode,
+            ignored: false,
+            holds_key,
+            secrecy: Secrecy::None,
+        }
+    }
+
+    /// Stages `bytes`, which this describes.
+    pub fn store(self, objects: &Staging<'_>, bytes: &[u8]) -> Result<Self> {
+        objects.put_named(self.content, bytes, 0)?;
+        Ok(self)
     }
 
     /// Whether its content must never be shown.

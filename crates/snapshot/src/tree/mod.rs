@@ -6,6 +6,7 @@ mod edit;
 mod entry;
 mod exclusion;
 mod node;
+mod reach;
 mod walk;
 
 pub use edit::edit;
@@ -13,4 +14,5 @@ pub use entry::{Entry, File, Folder, Link, Secrecy};
 pub use exclusion::{Cause, Excluded, StoragePolicy};
 pub(crate) use node::align;
 pub use node::{Node, Totals, Tree, TreeId};
+pub use reach::{Damage, Marker};
 pub use walk::{Lookup, lookup, walk};

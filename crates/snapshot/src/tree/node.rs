@@ -84,7 +84,10 @@ impl Node {
 
     /// Stages the node.
     pub fn save(&self, objects: &Staging<'_>) -> Result<Tree> {
-        Ok(Tree { id: TreeId(objects.put_node(&self.encode(), self.len())?), totals: self.totals() })
+        let bytes = self.encode();
+        let id = ObjectId::of(&bytes);
+        objects.put_named(id, &bytes, self.len())?;
+        Ok(Tree { id: TreeId(id), totals: self.totals() })
     }
 
     /// The sums over everything under this folder.

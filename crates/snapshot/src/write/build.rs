@@ -3,6 +3,7 @@
 use std::fs::Permissions;
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
+use std::time::SystemTime;
 
 use backtrail_store::Staging;
 
@@ -21,6 +22,8 @@ pub struct Builder<'a> {
     pub unsynced: Option<&'a SyncBatch>,
     /// Who should own it, if the superuser is at work.
     pub owner: (u32, u32),
+    /// The modification time for files, if not the present.
+    pub stamp: Option<SystemTime>,
 }
 
 impl Builder<'_> {
@@ -36,6 +39,7 @@ impl Builder<'_> {
                     dir.remove_file(name).ok();
                     return Err(error.at(path));
                 }
+                self.stamp.map_or(Ok(()), |stamp| file.set_modified(stamp)).doing("write", path)?;
                 self.progress.advance(stored.size);
                 (file, stored.mode)
             }

@@ -65,7 +65,9 @@ impl IndexSwap {
         let path = self.path();
         let files = match &self.new.index {
             Some(stored) => IndexFiles::load(objects, stored).map_err(|error| error.at(&path))?,
-            None => IndexFiles { raw: Index::empty(self.new.hash).with_bytes().1, shared: None, modified: 0 },
+            None => {
+                IndexFiles { raw: Index::empty(self.new.hash).with_bytes(false).1, shared: None, modified: 0 }
+            }
         };
         let write = |name: &[u8], bytes: &[u8], modified| {
             write_like_index(&dir, name, bytes, modified).doing("write", &path)

@@ -104,7 +104,7 @@ impl<'a> Inspector<'a> {
         let Look::Holds(content, bytes) = self.look(dir, name, path, file.size)? else { return Ok(false) };
         if let Some(bytes) = bytes.filter(|_| secure && content == file.content) {
             match self.objects.check(content) {
-                Err(error) if error.is_lost_object() => self.objects.repair(&bytes, 0)?,
+                Err(error) if error.is_lost_object() => self.objects.repair(&bytes)?,
                 outcome => outcome?,
             }
         }

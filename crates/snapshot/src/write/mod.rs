@@ -12,6 +12,7 @@
 mod build;
 mod index;
 mod inspect;
+mod new_folder;
 mod swap;
 mod sweep;
 
@@ -23,6 +24,7 @@ use backtrail_store::Staging;
 
 use self::index::IndexSwap;
 use self::inspect::Inspector;
+pub use self::new_folder::NewFolder;
 pub use self::sweep::Swept;
 use crate::diff::{Difference, differences};
 use crate::error::IoContext;
@@ -36,7 +38,7 @@ const TEMPORARY_SUFFIX: &str = ".tmp";
 const MANY_SWAPS: usize = 32;
 
 /// All that has to be remembered of a write to clear up after it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Journal {
     /// What the folder held.
     pub live: TreeId,

@@ -69,26 +69,23 @@ impl Writer<'_> {
         outcomes.into_iter().collect()
     }
 
-    /// Builds the target's new content under its own names, in a folder that nothing else uses yet.
-    pub fn fill_new_folder(&self) -> Result<()> {
-        let _writing = self.progress.begin(Activity::Writing);
-        self.each_swap(|_| true, |dir, swap| self.build(dir, swap, &swap.names.lasting, None)).map(drop)
-    }
-
     fn prepare(&self) -> Result<()> {
         let unsynced = SyncBatch::default();
-        self.each_swap(
-            |swap| swap.new.is_some(),
-            |dir, swap| self.build(dir, swap, &swap.names.temporary, Some(&unsynced)),
-        )?;
+        self.each_swap(|swap| swap.new.is_some(), |dir, swap| self.build(dir, swap, &unsynced))?;
         unsynced.finish().doing("sync", "the restored files")
     }
 
-    fn build(&self, dir: &Dir, swap: &Swap, name: &[u8], unsynced: Option<&SyncBatch>) -> Result<()> {
+    fn build(&self, dir: &Dir, swap: &Swap, unsynced: &SyncBatch) -> Result<()> {
         let displaced = swap.old.as_ref().and_then(|_| dir.stat(&swap.names.lasting).ok()?);
         let owner = displaced.map_or_else(|| dir.own_stat(), Ok).doing("read", &swap.path)?.owner;
-        let builder = Builder { objects: self.objects, progress: self.progress, unsynced, owner };
-        swap.new.iter().try_for_each(|new| builder.build(dir, name, &swap.path, new))
+        let builder = Builder {
+            objects: self.objects,
+            progress: self.progress,
+            unsynced: Some(unsynced),
+            owner,
+            stamp: None,
+        };
+        swap.new.iter().try_for_each(|new| builder.build(dir, &swap.names.temporary, &swap.path, new))
     }
 
     fn swap_in(&self, dir: &Dir, swap: &Swap) -> Result<()> {

@@ -2,14 +2,13 @@
 
 use std::io;
 
-use backtrail_store::ObjectId;
+use backtrail_store::{ObjectId, Staging};
 use parking_lot::Mutex;
 
 use super::inspect::Look;
 use super::{Group, Swap, Writer};
 use crate::error::IoContext;
 use crate::os::{Dir, Kind, if_present};
-use crate::policy::holds_private_key;
 use crate::tree::{Entry, File, Link, Node, Secrecy};
 use crate::{Error, RelPath, Result, parallel};
 
@@ -123,7 +122,11 @@ impl Sweep<'_> {
                     planned.iter().flatten().map(|entry| entry.totals().bytes).fold(LARGEST_RESCUE, u64::max);
                 match inspector.look(dir, name, path, largest)? {
                     Look::Holds(content, _) if is_stored(content) => None,
-                    Look::Holds(_, Some(bytes)) if self.is_half_written(&bytes, planned[1]) => None,
+                    Look::Holds(_, Some(bytes))
+                        if is_half_written(self.writer.objects, &bytes, planned[1]) =>
+                    {
+                        None
+                    }
                     Look::Holds(_, Some(bytes)) => Some(self.stage(&bytes, stat.mode, planned)?),
                     Look::Holds(_, None) | Look::Changing => return Ok(false),
                 }
@@ -155,21 +158,22 @@ impl Sweep<'_> {
         }
     }
 
-    fn is_half_written(&self, bytes: &[u8], new: Option<&Entry>) -> bool {
-        let whole = || self.writer.objects.read(new?.as_file()?.content).ok();
-        bytes.is_empty() || whole().is_some_and(|whole| whole.starts_with(bytes))
-    }
-
     fn stage(&self, bytes: &[u8], mode: u16, planned: Planned<'_>) -> Result<Entry> {
-        let secret = holds_private_key(bytes)
+        let file = File::new(bytes, mode).store(self.writer.objects, bytes)?;
+        let secret = file.holds_key
             || planned.iter().flatten().filter_map(|entry| entry.as_file()).any(File::is_secret);
-        let secrecy = if secret { Secrecy::StoredBefore } else { Secrecy::None };
-        Ok(Entry::File(File { secrecy, ..File::new(self.writer.objects.put(bytes)?, bytes, mode) }))
+        Ok(Entry::File(File { secrecy: if secret { Secrecy::StoredBefore } else { Secrecy::None }, ..file }))
     }
 }
 
+/// Whether `bytes` are the beginning of the stored file `new`.
+pub(super) fn is_half_written(objects: &Staging<'_>, bytes: &[u8], new: Option<&Entry>) -> bool {
+    let whole = || objects.read(new?.as_file()?.content).ok();
+    bytes.is_empty() || whole().is_some_and(|whole| whole.starts_with(bytes))
+}
+
 /// Lets the owner change the folder's names, and returns the mode that it had.
-fn open_up(dir: &Dir) -> io::Result<u16> {
+pub(super) fn open_up(dir: &Dir) -> io::Result<u16> {
     let mode = dir.own_stat()?.mode;
     if mode & 0o700 != 0o700 {
         dir.set_mode(mode | 0o700)?;

@@ -1,0 +1,131 @@
+//! Writes a fork, proves that it is the checkpoint, and only then records it.
+
+use std::fs;
+
+use backtrail_snapshot::diff::{changes, differences};
+use backtrail_snapshot::git::{DOT_GIT, Index, Vouched};
+use backtrail_snapshot::scan::{Scan, Scanned, Scope};
+use backtrail_snapshot::tree::{Entry, Node};
+use backtrail_snapshot::write::NewFolder;
+use backtrail_snapshot::{PathSet, printable_path};
+use backtrail_store::{Commit, FolderCache, Staging};
+
+use super::{Fork, ForkJournal};
+use crate::error::IoContext;
+use crate::ledger::Step;
+use crate::provenance::Provenance;
+use crate::text::checked_title;
+use crate::{
+    Checkpoint, Code, Error, Permission, Phase, Result, Run, RunPolicy, RunState, Status, Transaction,
+    Trigger, Workspace,
+};
+
+impl Workspace {
+    pub(super) fn build_fork(
+        &self,
+        objects: &Staging<'_>,
+        request: &Fork,
+        target: &Checkpoint,
+        journal: &ForkJournal,
+        mut step: Step,
+    ) -> Result<Transaction> {
+        let scanned = self.write_fork(objects, journal)?;
+        prove(objects, journal, &scanned)?;
+
+        let (ledger, root) = (self.ledger(), journal.destination());
+        let name = request
+            .name
+            .clone()
+            .unwrap_or_else(|| root.file_name().unwrap_or_default().to_string_lossy().into_owned());
+        let goal = request.goal.as_deref().map(checked_title).transpose()?;
+        objects.commit(Commit::durable(self.project.settings().quotas()), || {
+            let record = ledger.add_workspace(&name, &root)?;
+            let run = match self.run().policy {
+                Some(RunPolicy { mode, .. }) => {
+                    let policy =
+                        Some(RunPolicy { state: RunState::Created, mode, permission: Permission::ReadOnly });
+                    ledger.add_run(Run { goal, policy, ..Run::new(record.id, &self.run().name) })?.id
+                }
+                None => ledger
+                    .update_run(&Run { goal, ..ledger.run(record.own_run)? })
+                    .map(|()| record.own_run)?,
+            };
+            let provenance = Provenance {
+                origin: request.authority.origin(),
+                ..Provenance::new(run, Trigger::Fork, Phase::After)
+            };
+            let checkpoint = Checkpoint {
+                parent_checkpoint_id: Some(target.id),
+                ..provenance.describe(objects, record.id, &root, scanned.tree, None)?
+            };
+            ledger.add_checkpoint(&checkpoint)?;
+            ledger.set_head(record.id, checkpoint.id)?;
+            ledger.move_cursor(run, record.id, None, checkpoint.id)?;
+            FolderCache::new(self.project.store(), record.id.0).edit(&scanned.cache_edits)?;
+            step.close(Status::Completed, Some(checkpoint.id));
+            ledger.update_step(&step)
+        })?;
+        Ok(step.transaction)
+    }
+
+    fn write_fork(&self, objects: &Staging<'_>, journal: &ForkJournal) -> Result<Scanned> {
+        let root = journal.destination();
+        let worktree = journal.worktree(self, &root);
+        match &worktree {
+            Some(worktree) => worktree.add()?,
+            None => fs::create_dir(&root).doing("create", &root)?,
+        }
+        let stamped_by =
+            NewFolder { root: &root, objects, tree: journal.tree }.fill(self.home().progress())?;
+        if let Some(state) = worktree.map(|worktree| worktree.state)
+            && let Some(index) = Index::load(objects, state)?
+        {
+            let vouched = Vouched::read(self.root(), state.hash);
+            let scratch = Staging::scratch(self.project.store());
+            let source = self.look(&scratch)?.tree;
+            let differing: PathSet = differences(&scratch, source, journal.tree, PathSet::everything())?
+                .iter()
+                .filter(|found| !found.is_folder_mode())
+                .map(|found| &found.path)
+                .collect();
+            index.write_for_copy(&root, self.root(), vouched.as_ref(), &differing)?;
+        }
+        let scan = Scan {
+            root: &root,
+            objects,
+            cache: None,
+            previous: Some(journal.tree),
+            policy: &self.policy(),
+            scope: Scope::Copied { stamped_by },
+            environment: self.home().environment(),
+            progress: self.home().progress(),
+        };
+        Ok(scan.run()?)
+    }
+}
+
+/// Every file's bytes were checked against their name as they were written; this checks all else.
+fn prove(objects: &Staging<'_>, journal: &ForkJournal, scanned: &Scanned) -> Result<()> {
+    let mut stray = changes(objects, journal.tree, scanned.tree.id, PathSet::everything())?;
+    // Today's settings may leave out what the checkpoint holds.
+    stray.retain(|change| change.recoverable || change.old.is_none());
+    let top = Node::load(objects, scanned.tree.id)?;
+    let found = top
+        .get(DOT_GIT)
+        .and_then(Entry::as_repository)
+        .map(|state| (state.head.branch(), &state.head.commit, state.staged()));
+    let wanted = journal
+        .git
+        .as_ref()
+        .map(|(branch, state)| (Some(branch.clone()), &state.head.commit, state.staged()));
+    let what = match stray.first() {
+        Some(change) => change.path.to_string(),
+        None if found != wanted => "its branch, commit or index".into(),
+        None => return Ok(()),
+    };
+    let message = format!(
+        "the fork at {} is not the checkpoint: {what} differs",
+        printable_path(&journal.destination())
+    );
+    Err(Error::new(Code::Conflict, message, "leave the folder alone until the fork is made, then try again"))
+}

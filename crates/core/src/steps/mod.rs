@@ -1,0 +1,214 @@
+//! Steps that somebody else carries out: a checkpoint before, a boundary while they work, a checkpoint after.
+
+mod command;
+mod host;
+
+use std::time::Duration;
+
+use backtrail_snapshot::diff::leaf_differences;
+use backtrail_snapshot::printable;
+use backtrail_snapshot::scan::Scope;
+use backtrail_snapshot::tree::{Cause, Entry};
+use backtrail_store::{Commit, Quota, Quotas, Staging};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use self::command::CommandStep;
+pub use self::host::NewStep;
+use crate::grade::Grade;
+use crate::ledger::{Call, Credit, Hold, Step};
+use crate::locked::Locked;
+use crate::provenance::Provenance;
+use crate::text::title_from;
+use crate::{
+    Code, Error, Origin, Phase, Result, Status, StepId, Summary, Transaction, TransactionKind, Workspace,
+};
+
+/// How long a call counts as being at work without a sign of life.
+const LEASE: Duration = Duration::from_secs(30);
+/// How far back a repeated late end looks for the step that the first one made.
+const RECENT_STEPS: usize = 64;
+
+/// How a step ended.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct StepOutcome {
+    /// The step; `None` if it changed nothing, and so left no record.
+    pub transaction: Option<Transaction>,
+    /// What it changed.
+    pub summary: Summary,
+}
+
+/// A call that is about to change the workspace.
+struct Opening {
+    kind: TransactionKind,
+    title: String,
+    credit: Credit,
+    origin: Origin,
+    call: Call,
+}
+
+impl Workspace {
+    /// Whether anybody may still be changing files within the open `step`.
+    pub(crate) fn is_at_work(&self, step: &Step) -> bool {
+        let call_lives = |call: &Call| {
+            !call.expires_at.has_passed() && (call.hold != Hold::Process || self.project.is_present(&call.id))
+        };
+        // If the ledger cannot say, closing a live writer's step would be the worse mistake.
+        let is_leased = || {
+            self.ledger()
+                .find_run(step.transaction.run_id)
+                .map_or(true, |run| run.is_some_and(|run| run.live_lease().is_some()))
+        };
+        step.calls.iter().any(call_lives) || is_leased()
+    }
+
+    fn outcome(&self, step: Option<Step>) -> Result<StepOutcome> {
+        let objects = Staging::scratch(self.project.store());
+        let summary = step
+            .as_ref()
+            .map(|step| Summary::between(&objects, step.before, step.after, &step.credit.paths()));
+        // The step is recorded by now, and a count that cannot be had must not make it look as if it were not.
+        Ok(StepOutcome {
+            summary: summary.and_then(Result::ok).unwrap_or_default(),
+            transaction: step.map(|step| step.transaction),
+        })
+    }
+}
+
+impl Locked<'_> {
+    /// The step that this Run has open.
+    fn own_open_step(&self) -> Result<Option<Step>> {
+        Ok(self
+            .ledger()
+            .open_steps(self.id())?
+            .into_iter()
+            .find(|step| step.transaction.run_id == self.run().id))
+    }
+
+    /// A checkpoint must not move a Run's cursor from under its own open step.
+    pub fn refuse_inside_own_step(&self) -> Result<()> {
+        self.own_open_step()?.map_or(Ok(()), |Step { transaction: open, .. }| {
+            let message = format!("step {} ({}) is still open in this Run", open.id, printable(&open.title));
+            Err(Error::new(Code::Conflict, message, "wait for it to end; it takes a checkpoint then"))
+        })
+    }
+
+    /// Opens a step, or joins the one that the Run has open. A host's Run has one call at a time.
+    fn open_step(&self, opening: Opening) -> Result<Step> {
+        if self.run().policy.is_some() {
+            self.refuse_inside_own_step()?;
+        }
+        if let Some(mut step) = self.own_open_step()? {
+            step.transaction.title = title_from(&format!("{} & {}", step.transaction.title, opening.title));
+            step.credit.named.extend(opening.credit.named);
+            step.credit.anything |= opening.credit.anything;
+            step.calls.push(opening.call);
+            return self.project.write_unsynced(|ledger| ledger.update_step(&step)).map(|()| step);
+        }
+
+        let Opening { kind, title, credit, origin, call } = opening;
+        let (run, ledger, quotas) = (self.run().id, self.ledger(), self.project.settings().quotas());
+        let objects = Staging::new(self.project.store(), quotas);
+        let provenance =
+            Provenance { origin: origin.clone(), ..Provenance::new(run, kind.triggers()[0], Phase::Before) };
+        let present = self.observe(&objects, Scope::Everything, provenance)?;
+        let mut others = ledger.open_steps(self.id())?;
+        let credit = Credit { uncertain: !others.is_empty(), ..credit };
+        let mut step = Step {
+            calls: vec![call],
+            origin,
+            ..Step::begin(run, kind, title, Status::Prepared, &present.checkpoint, credit)
+        };
+        step.transaction.trigger_receipt_id.clone_from(&step.origin.trigger_receipt_id);
+        objects.commit(present.commit(quotas), || {
+            self.record(&present)?;
+            // The after checkpoint cannot be refused, so there must be room for it now.
+            if self.project.store().usage()?.checkpoint_count + others.len() as u64 >= quotas.checkpoints {
+                return Err(backtrail_store::Error::Quota(Quota::Checkpoints).into());
+            }
+            for other in &mut others {
+                other.credit.uncertain = true;
+                ledger.update_step(other)?;
+            }
+            ledger.add_step(&mut step)
+        })?;
+        Ok(step)
+    }
+
+    /// Ends one call, and with the last one its step. Returns the step if it is closed and changed something.
+    fn end_call(&self, id: StepId, call: Option<&str>) -> Result<Option<Step>> {
+        let mut step = match self.ledger().find_step(id)? {
+            Some(step) if step.transaction.status.is_open() => step,
+            Some(step) if step.transaction.status == Status::Interrupted => {
+                let recent = self.ledger().steps(self.whole_span(), None, RECENT_STEPS)?;
+                if let Some(sequel) = recent.iter().find(|later| later.resumes.contains(&id)) {
+                    return Ok(Some(sequel.clone()));
+                }
+                self.reopen(&step, recent.first().is_some_and(|newest| newest.id() != id))?
+            }
+            closed => return Ok(closed),
+        };
+        step.calls.retain(|open| call.is_some_and(|ended| open.id != ended));
+        if !step.calls.is_empty() && self.is_at_work(&step) {
+            return self.project.write_unsynced(|ledger| ledger.update_step(&step)).map(|()| None);
+        }
+        self.close_step(step, Status::Completed)
+    }
+
+    /// Opens a step for what a call went on to do after it had been given up for dead.
+    fn reopen(&self, closed: &Step, overtaken: bool) -> Result<Step> {
+        let Transaction { run_id, kind, ref title, before_checkpoint_id, after_checkpoint_id, .. } =
+            closed.transaction;
+        let since = self.ledger().checkpoint(after_checkpoint_id.unwrap_or(before_checkpoint_id))?;
+        let credit = Credit { uncertain: closed.credit.uncertain || overtaken, ..closed.credit.clone() };
+        let begun = Step::begin(run_id, kind, title.clone(), Status::Prepared, &since, credit);
+        let mut step = Step { resumes: vec![closed.id()], origin: closed.origin.clone(), ..begun };
+        self.project.write_unsynced(|ledger| ledger.add_step(&mut step))?;
+        Ok(step)
+    }
+
+    /// Takes the after checkpoint. A completed step that changed nothing is removed, and `None` is returned.
+    pub fn close_step(&self, mut step: Step, status: Status) -> Result<Option<Step>> {
+        // Without its after checkpoint the step could not be undone, and undoing must work at a quota.
+        let objects = Staging::new(self.project.store(), Quotas::WAIVED);
+        let present = self.observe(&objects, Scope::Everything, Provenance::after(&step))?;
+        step.after = present.checkpoint.tree;
+        step.calls.iter().for_each(|call| self.project.forget_presence(&call.id));
+        step.close(status, Some(present.checkpoint.id));
+
+        let kept = status == Status::Interrupted || changed_something(&objects, &step)?;
+        if kept {
+            let mut grade = Grade::of_step(&objects, step.before, step.after, &step.credit.paths())?;
+            if status == Status::Interrupted {
+                grade.doubt("its end was never seen, so it may hold later changes too");
+            }
+            if step.credit.anything {
+                grade.doubt(if step.credit.uncertain {
+                    "another Run was at work at the same time"
+                } else {
+                    "no watcher saw the command run"
+                });
+            }
+            (step.transaction.recovery_level, step.transaction.incomplete_reasons) =
+                (grade.level, grade.reasons);
+        }
+        let commit = if kept { Commit::durable(Quotas::WAIVED) } else { present.commit(Quotas::WAIVED) };
+        objects.commit(commit, || {
+            self.record(&present)?;
+            if kept { self.ledger().update_step(&step) } else { self.ledger().remove_step(step.id()) }
+        })?;
+        Ok(kept.then_some(step))
+    }
+}
+
+/// Whether anything of the step's own changed, other than new build output.
+fn changed_something(objects: &Staging<'_>, step: &Step) -> Result<bool> {
+    let is_output =
+        |entry: &Entry| entry.as_excluded().is_some_and(|excluded| excluded.cause == Cause::Generated);
+    match leaf_differences(objects, step.before, step.after, &step.credit.paths()) {
+        Err(error) if error.is_lost_object() => Ok(true),
+        found => Ok(found?
+            .iter()
+            .any(|difference| difference.old.is_some() || !difference.new.iter().all(is_output))),
+    }
+}

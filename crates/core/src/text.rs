@@ -1,0 +1,34 @@
+//! The limits on text that callers give: titles, goals, names and keys.
+
+use crate::{Code, Error, Result, credentials};
+
+const LONGEST_TITLE: usize = 500;
+const LONGEST_LABEL: usize = 256;
+
+/// A title or a goal that somebody chose, with credentials masked.
+pub fn checked_title(title: &str) -> Result<String> {
+    if title.trim().is_empty() || title.chars().count() > LONGEST_TITLE {
+        let message = format!("a title or a goal must have 1 to {LONGEST_TITLE} characters");
+        return Err(Error::new(Code::InvalidArgument, message, "give another, or none"));
+    }
+    Ok(credentials::mask(title.trim()))
+}
+
+/// A command or a prompt as a title: masked, and cut to a length that a list can carry.
+pub fn title_from(text: &str) -> String {
+    // Masking sees more than is kept, so that the cut cannot leave half a credential unrecognised.
+    let masked = credentials::mask(&text.trim().chars().take(16 * LONGEST_TITLE).collect::<String>());
+    match masked.char_indices().nth(LONGEST_TITLE) {
+        Some((cut, _)) => format!("{}…", &masked[..cut]),
+        None => masked,
+    }
+}
+
+/// Refuses a name, key or id that is blank, long, or more than one line.
+pub fn check_label(what: &str, label: &str) -> Result<()> {
+    if label.trim().is_empty() || label.len() > LONGEST_LABEL || label.contains(char::is_control) {
+        let message = format!("{what} must be one line of 1 to {LONGEST_LABEL} bytes");
+        return Err(Error::new(Code::InvalidArgument, message, "give another"));
+    }
+    Ok(())
+}
