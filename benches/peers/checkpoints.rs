@@ -16,6 +16,9 @@ pub enum Tool {
     Restic,
 }
 
+/// One round of one kind of work.
+type Work<'a> = &'a dyn Fn(&Contender, usize) -> Result<Cost>;
+
 /// One tool, with its own copy of the folder.
 pub struct Contender {
     pub tool: Tool,
@@ -127,6 +130,7 @@ pub fn first_capture(bench: &mut Bench) -> Result {
             let contender = Contender::new(scratch, tool, &root)?;
             settle();
             tree::warm(&root)?;
+            tree::wake_memory(bench)?;
             costs[position].push(contender.capture(scratch)?);
             sizes[position] = tree::disk_use(&contender.store)?;
         }
@@ -173,7 +177,7 @@ pub fn capture_and_rewind(bench: &mut Bench, contenders: &[Contender], suffix: &
             Err(format!("{} did not rewind", contender.tool.name()).into())
         }
     };
-    let works: [(&str, &dyn Fn(&Contender, usize) -> Result<Cost>); 3] = [
+    let works: [(&str, Work<'_>); 3] = [
         ("Capture, nothing changed", &|contender, _| contender.capture(scratch)),
         ("Capture, 10 files edited", &edited),
         ("Rewind 10 files, present saved first", &rewound),

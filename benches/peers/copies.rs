@@ -27,7 +27,7 @@ fn beside_worktree(
     make: impl Fn(&Bench, &str) -> Result<(Cost, String)>,
 ) -> Result {
     let mut costs = [Vec::new(), Vec::new()];
-    let worktree = |bench: &Bench, name: &str| {
+    let worktree = |bench: &Bench, name: &str| -> Result<_> {
         let folder = bench.scratch.path(name).display().to_string();
         let add = ["git", "-c", "checkout.workers=2", "worktree", "add", "--quiet", "-b", name, &folder];
         Ok((bench.scratch.run(&trunk.root, &add)?.0, folder))
@@ -38,6 +38,7 @@ fn beside_worktree(
             [&trunk.root, &trunk.root.join(".git"), &trunk.store]
                 .into_iter()
                 .try_for_each(|folder| tree::warm(folder))?;
+            tree::wake_memory(bench)?;
             let name = format!("copy-{round}-{side}");
             let (cost, folder) = if side == 0 { make(bench, &name)? } else { worktree(bench, &name)? };
             costs.push(cost + bench.scratch.run(Path::new(&folder), &["git", "status"])?.0);

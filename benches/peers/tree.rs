@@ -61,6 +61,19 @@ pub fn warm(folder: &Path) -> Result {
     each_file(folder, &mut |path, _| Ok(io::copy(&mut fs::File::open(path)?, &mut io::sink()).map(drop)?))
 }
 
+/// Fills as much page cache as a copy of the folder takes, and frees it again.
+///
+/// A virtual machine may hand idle memory back to its host. Getting it again then costs seconds, which would be
+/// charged to whichever tool happened to be running.
+pub fn wake_memory(bench: &Bench) -> Result {
+    let (path, bytes) = (bench.scratch.path("filler"), disk_use(&bench.source)?);
+    io::copy(
+        &mut io::Read::take(io::repeat(1), bytes + bytes / 4),
+        &mut io::BufWriter::with_capacity(1 << 20, fs::File::create(&path)?),
+    )?;
+    Ok(fs::remove_file(path)?)
+}
+
 /// Appends a line to ten files, which are others each round.
 pub struct Editor(Vec<PathBuf>);
 

@@ -29,6 +29,7 @@ use crate::failure::Result;
 use crate::ui::Ui;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Protect this folder: take a first checkpoint, and say what is left out
     Init(init::Init),

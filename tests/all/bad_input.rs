@@ -90,7 +90,7 @@ fn a_bad_setting_names_its_file_and_line_and_can_be_mended() {
 
 #[test]
 fn an_unreadable_file_is_reported_and_never_taken_for_absent() {
-    let sandbox = Sandbox::with(&[("f", "1"), ("closed", "old"), ("shut/inner", "old")]).as_ordinary_user();
+    let sandbox = Sandbox::with(&[("f", "1"), ("closed", "old"), ("shut/inner", "old")]).for_ordinary_user();
     let readable = sandbox.capture();
     sandbox.sh("echo new > closed; echo 2 > f; touch shut/new; chmod 000 closed shut");
     sandbox

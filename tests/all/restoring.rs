@@ -191,7 +191,7 @@ fn missing_ignored_files_come_back_but_not_locks_or_lone_journals() {
 
 #[test]
 fn read_only_folders_come_and_go_for_an_ordinary_user() {
-    let sandbox = Sandbox::with(&[("kept/f", "1"), ("locked/deep/f", "1")]).as_ordinary_user();
+    let sandbox = Sandbox::with(&[("kept/f", "1"), ("locked/deep/f", "1")]).for_ordinary_user();
     sandbox.sh("chmod 444 locked/deep/f; chmod 555 locked/deep locked kept");
     let (checkpoint, before) = (sandbox.capture(), sandbox.picture());
     sandbox.sh("chmod -R u+w .; rm -r locked; echo 2 > kept/f; mkdir -p new/deep; touch new/deep/f; chmod 555 new/deep new");

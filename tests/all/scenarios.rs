@@ -114,7 +114,7 @@ fn a_missing_object_names_its_path_and_deletes_nothing() {
 
 #[test]
 fn an_unwritable_folder_stops_the_whole_undo() {
-    let sandbox = Sandbox::with(&[("a", "1"), ("d/b", "1")]).as_ordinary_user();
+    let sandbox = Sandbox::with(&[("a", "1"), ("d/b", "1")]).for_ordinary_user();
     sandbox.step("echo 2 > a; echo 2 > d/b");
     sandbox.sh("chmod 555 d");
     let error = sandbox.refused("undo --confirm", "FAILED_PRECONDITION");

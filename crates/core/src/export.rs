@@ -105,7 +105,7 @@ pub(crate) fn left_out_of(objects: &Staging<'_>, tree: TreeId, paths: &PathSet) 
             }
             _ => None,
         });
-        selected && entry.totals().excluded + entry.totals().repositories > 0
+        selected && !entry.totals().is_all_stored()
     })?;
     Ok(left_out)
 }

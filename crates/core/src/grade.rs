@@ -50,7 +50,7 @@ impl Grade {
                 }
                 _ => {}
             }
-            entry.totals().excluded + entry.totals().repositories > 0
+            !entry.totals().is_all_stored()
         };
         let mut judge_all = || {
             for difference in differences(objects, old, new, paths)? {

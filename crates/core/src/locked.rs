@@ -7,7 +7,7 @@ use backtrail_snapshot::tree::TreeId;
 use backtrail_store::{CacheEdit, Commit, FileLock, FolderCache, LockMode, Quotas, Staging};
 
 use crate::provenance::{Provenance, root_fingerprint};
-use crate::{Checkpoint, CheckpointId, Result, RunId, Workspace};
+use crate::{Checkpoint, CheckpointId, Phase, Result, RunId, Trigger, Workspace};
 
 /// Proof that no other Backtrail process is scanning or writing the workspace, or collecting objects.
 pub(crate) struct Locked<'a> {
@@ -88,6 +88,17 @@ impl Locked<'_> {
             None => (provenance.describe(objects, self.id(), self.root(), tree, head.as_ref())?, true),
         };
         Ok(Present { checkpoint, is_new, run, cursor, cache_edits })
+    }
+
+    /// The workspace as it is now, as a checkpoint that is not recorded.
+    pub fn look(&self, objects: &Staging<'_>) -> Result<Checkpoint> {
+        Ok(self
+            .observe(
+                objects,
+                Scope::Everything,
+                Provenance::new(self.run().id, Trigger::Manual, Phase::Standalone),
+            )?
+            .checkpoint)
     }
 
     fn is_hosts(&self, run: RunId) -> Result<bool> {

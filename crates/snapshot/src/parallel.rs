@@ -13,7 +13,8 @@ const STACK_BYTES: usize = 64 << 20;
 static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
     crate::os::reserve_descriptors();
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-    let builder = ThreadPoolBuilder::new().num_threads(cores.min(MOST_THREADS)).stack_size(STACK_BYTES);
+    // One more than there are cores, because one is often waiting for the disk.
+    let builder = ThreadPoolBuilder::new().num_threads(MOST_THREADS.min(cores + 1)).stack_size(STACK_BYTES);
     (cores > 1).then(|| builder.build().ok()).flatten()
 });
 

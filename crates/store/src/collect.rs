@@ -54,7 +54,8 @@ impl Inventory {
 impl Store {
     /// Lists the objects without unpacking them.
     pub fn inventory(&self) -> Result<Inventory> {
-        let sql = "SELECT id, octet_length(data), entries, iif(form = ?, CAST(data AS BLOB), x'') FROM objects ORDER BY rowid";
+        let sql =
+            "SELECT id, stored, entries, iif(form = ?, CAST(data AS BLOB), x'') FROM objects ORDER BY rowid";
         let rows: Vec<_> = self.all(sql, [Form::Chunks as i64], |row| {
             let chunks = chunk_ids(&row.get::<_, Vec<u8>>(3)?).collect();
             Ok((row.get(0)?, (Weight { bytes: row.get(1)?, entries: row.get(2)? }, chunks)))
@@ -103,7 +104,7 @@ impl Store {
     /// Works the usage counters out afresh, and says whether they were wrong.
     pub fn recount(&self) -> Result<bool> {
         let sql = "UPDATE usage SET (objects, bytes, entries, checkpoints, transactions) = (
-            SELECT count(*), coalesce(sum(octet_length(data)), 0), coalesce(sum(entries), 0),
+            SELECT count(*), coalesce(sum(stored), 0), coalesce(sum(entries), 0),
                 (SELECT count(*) FROM checkpoints), (SELECT count(*) FROM transactions) FROM objects)";
         self.write(Commit::unsynced(Quotas::WAIVED), || {
             let before = self.usage()?;

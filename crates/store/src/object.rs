@@ -105,8 +105,8 @@ impl Store {
 
     pub(crate) fn insert_object(&self, id: ObjectId, object: &Encoded) -> Result<()> {
         self.execute(
-            "INSERT INTO objects VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-            (id, object.form as i64, object.size, object.entries, &object.data),
+            "INSERT OR IGNORE INTO objects VALUES (?, ?, ?, ?, ?, ?)",
+            (id, object.form as i64, object.size, object.entries, object.data.len(), &object.data),
         )
         .map(drop)
     }

@@ -7,23 +7,27 @@ CREATE TABLE usage (
 );
 INSERT INTO usage VALUES (0, 0, 0, 0, 0, 0, 0, 0, 0);
 
+-- No ABORT and no function here: either would make SQLite copy pages aside for every insert.
 CREATE TRIGGER quota BEFORE UPDATE ON usage BEGIN
   SELECT CASE
-    WHEN new.bytes > max(old.bytes, new.max_bytes) THEN RAISE(ABORT, 'quota:bytes')
-    WHEN new.checkpoints > max(old.checkpoints, new.max_checkpoints) THEN RAISE(ABORT, 'quota:checkpoints')
-    WHEN new.entries > max(old.entries, new.max_entries) THEN RAISE(ABORT, 'quota:entries')
-    WHEN new.transactions > max(old.transactions, new.max_transactions) THEN RAISE(ABORT, 'quota:transactions')
+    WHEN new.bytes > old.bytes AND new.bytes > new.max_bytes THEN RAISE(FAIL, 'quota:bytes')
+    WHEN new.entries > old.entries AND new.entries > new.max_entries THEN RAISE(FAIL, 'quota:entries')
+    WHEN new.checkpoints > old.checkpoints AND new.checkpoints > new.max_checkpoints
+      THEN RAISE(FAIL, 'quota:checkpoints')
+    WHEN new.transactions > old.transactions AND new.transactions > new.max_transactions
+      THEN RAISE(FAIL, 'quota:transactions')
   END;
 END;
 
 CREATE TABLE objects (
-  id BLOB NOT NULL UNIQUE, form INT NOT NULL, size INT NOT NULL, entries INT NOT NULL, data BLOB NOT NULL
+  id BLOB NOT NULL UNIQUE, form INT NOT NULL, size INT NOT NULL, entries INT NOT NULL, stored INT NOT NULL,
+  data BLOB NOT NULL
 );
 CREATE TRIGGER object_added AFTER INSERT ON objects BEGIN
-  UPDATE usage SET objects = objects + 1, bytes = bytes + length(new.data), entries = entries + new.entries;
+  UPDATE usage SET objects = objects + 1, bytes = bytes + new.stored, entries = entries + new.entries;
 END;
 CREATE TRIGGER object_removed AFTER DELETE ON objects BEGIN
-  UPDATE usage SET objects = objects - 1, bytes = bytes - length(old.data), entries = entries - old.entries;
+  UPDATE usage SET objects = objects - 1, bytes = bytes - old.stored, entries = entries - old.entries;
 END;
 
 CREATE TABLE folder_cache (

@@ -21,6 +21,8 @@ pub struct Staging<'a> {
     overflow: Overflow,
     pending: Mutex<Pending>,
     distrusts_store: AtomicBool,
+    /// An empty store is not worth asking what it holds.
+    store_was_empty: OnceLock<bool>,
 }
 
 /// Where objects go when too many have gathered in memory.
@@ -47,6 +49,7 @@ impl<'a> Staging<'a> {
             overflow: Overflow::Store(quotas),
             pending: Mutex::default(),
             distrusts_store: false.into(),
+            store_was_empty: OnceLock::new(),
         }
     }
 
@@ -109,7 +112,16 @@ impl<'a> Staging<'a> {
         if self.pending.lock().objects.contains_key(&id) {
             return Ok(true);
         }
-        self.store.try_take_turn().map_or(Ok(false), |_turn| self.store.has_object(id))
+        match self.store.try_take_turn() {
+            Some(_turn)
+                if !self
+                    .store_was_empty
+                    .get_or_init(|| self.store.usage().is_ok_and(|usage| usage.blob_count == 0)) =>
+            {
+                self.store.has_object(id)
+            }
+            _ => Ok(false),
+        }
     }
 
     fn spill(&self, must_wait: bool) -> Result<()> {
@@ -157,7 +169,10 @@ impl<'a> Staging<'a> {
         } else {
             database.write(commit, || {
                 batch.repairs.iter().try_for_each(|id| database.remove_object(*id))?;
-                batch.objects.iter().try_for_each(|(id, object)| database.insert_object(*id, object))?;
+                let mut objects: Vec<_> = batch.objects.iter().collect();
+                // Neighbours in the index are then met together.
+                objects.sort_unstable_by_key(|(id, _)| **id);
+                objects.into_iter().try_for_each(|(id, object)| database.insert_object(*id, object))?;
                 body()
             })
         };

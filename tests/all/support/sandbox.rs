@@ -63,7 +63,7 @@ impl Sandbox {
     }
 
     /// The same sandbox, in which commands run without the superuser's powers.
-    pub fn as_ordinary_user(mut self) -> Self {
+    pub fn for_ordinary_user(mut self) -> Self {
         if rustix::process::geteuid().is_root() {
             // The build folder may lie where this user cannot go.
             Ran::of(

@@ -2,15 +2,16 @@
 
 use std::fs;
 
-use backtrail_snapshot::diff::{changes, differences};
-use backtrail_snapshot::git::{DOT_GIT, Index, Vouched};
+use backtrail_snapshot::diff::changes;
+use backtrail_snapshot::git::{DOT_GIT, Index};
+use backtrail_snapshot::os::Dir;
 use backtrail_snapshot::scan::{Scan, Scanned, Scope};
 use backtrail_snapshot::tree::{Entry, Node};
-use backtrail_snapshot::write::NewFolder;
+use backtrail_snapshot::write::{Donor, NewFolder};
 use backtrail_snapshot::{PathSet, printable_path};
 use backtrail_store::{Commit, FolderCache, Staging};
 
-use super::{Fork, ForkJournal};
+use super::{Fork, ForkJournal, Plan, Source};
 use crate::error::IoContext;
 use crate::ledger::Step;
 use crate::provenance::Provenance;
@@ -25,11 +26,11 @@ impl Workspace {
         &self,
         objects: &Staging<'_>,
         request: &Fork,
-        target: &Checkpoint,
-        journal: &ForkJournal,
+        plan: &Plan,
         mut step: Step,
     ) -> Result<Transaction> {
-        let scanned = self.write_fork(objects, journal)?;
+        let Plan { target, journal, source, .. } = plan;
+        let scanned = self.write_fork(objects, journal, source)?;
         prove(objects, journal, &scanned)?;
 
         let (ledger, root) = (self.ledger(), journal.destination());
@@ -68,27 +69,25 @@ impl Workspace {
         Ok(step.transaction)
     }
 
-    fn write_fork(&self, objects: &Staging<'_>, journal: &ForkJournal) -> Result<Scanned> {
+    fn write_fork(&self, objects: &Staging<'_>, journal: &ForkJournal, source: &Source) -> Result<Scanned> {
         let root = journal.destination();
         let worktree = journal.worktree(self, &root);
         match &worktree {
             Some(worktree) => worktree.add()?,
             None => fs::create_dir(&root).doing("create", &root)?,
         }
-        let stamped_by =
-            NewFolder { root: &root, objects, tree: journal.tree }.fill(self.home().progress())?;
-        if let Some(state) = worktree.map(|worktree| worktree.state)
-            && let Some(index) = Index::load(objects, state)?
+        let Source { vouched, differing, scanned_at, .. } = source;
+        let donor = Donor {
+            dir: &Dir::open(self.root()).doing("open", self.root())?,
+            differing,
+            scanned_at: *scanned_at,
+        };
+        let stamped_by = NewFolder { root: &root, objects, tree: journal.tree }
+            .fill(Some(donor), self.home().progress())?;
+        if let Some(index) =
+            worktree.map(|worktree| Index::load(objects, worktree.state)).transpose()?.flatten()
         {
-            let vouched = Vouched::read(self.root(), state.hash);
-            let scratch = Staging::scratch(self.project.store());
-            let source = self.look(&scratch)?.tree;
-            let differing: PathSet = differences(&scratch, source, journal.tree, PathSet::everything())?
-                .iter()
-                .filter(|found| !found.is_folder_mode())
-                .map(|found| &found.path)
-                .collect();
-            index.write_for_copy(&root, self.root(), vouched.as_ref(), &differing)?;
+            index.write_for_copy(&root, self.root(), vouched.as_ref(), differing)?;
         }
         let scan = Scan {
             root: &root,
@@ -104,7 +103,7 @@ impl Workspace {
     }
 }
 
-/// Every file's bytes were checked against their name as they were written; this checks all else.
+/// Each file was checked against its digest, or copied from one that had it; this checks all else.
 fn prove(objects: &Staging<'_>, journal: &ForkJournal, scanned: &Scanned) -> Result<()> {
     let mut stray = changes(objects, journal.tree, scanned.tree.id, PathSet::everything())?;
     // Today's settings may leave out what the checkpoint holds.

@@ -6,11 +6,11 @@ mod validate;
 
 use std::path::{Path, PathBuf};
 
-use backtrail_snapshot::git::{Repository, Worktree};
+use backtrail_snapshot::git::{Repository, Vouched, Worktree};
 use backtrail_snapshot::plan::LeftAlone;
 use backtrail_snapshot::tree::TreeId;
 use backtrail_snapshot::{PathSet, RelPath};
-use backtrail_store::{Commit, Staging};
+use backtrail_store::{Commit, ObjectId, Staging};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -94,6 +94,22 @@ pub struct ForkedWorkspace {
     pub root: PathBuf,
 }
 
+/// A fork that has passed every check.
+struct Plan {
+    current: Checkpoint,
+    target: Checkpoint,
+    journal: ForkJournal,
+    source: Source,
+}
+
+/// What was seen of the source, whose files and stat data can be copied where they are the target's.
+struct Source {
+    vouched: Option<Vouched>,
+    scanned_at: i64,
+    staged: Option<ObjectId>,
+    differing: PathSet,
+}
+
 /// What has to be remembered of a fork to clear up after it.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct ForkJournal {
@@ -143,7 +159,8 @@ impl Workspace {
             return self.forked(&objects, &done.transaction, true);
         }
         locked.authorise(&request.authority, false)?;
-        let (current, target, journal) = locked.plan_fork(&objects, request, operation, earlier.as_ref())?;
+        let plan = locked.plan_fork(&objects, request, operation, earlier.as_ref())?;
+        let Plan { current, target, journal, .. } = &plan;
         let presence = self.project.announce(journal.presence())?;
         let title = title_from(&format!(
             "fork {} {}",
@@ -155,7 +172,7 @@ impl Workspace {
             TransactionKind::Fork,
             title,
             Status::Prepared,
-            &current,
+            current,
             Credit::default(),
         );
         step.transaction.target_checkpoint_id = Some(target.id);
@@ -170,11 +187,8 @@ impl Workspace {
         // Writing the files takes seconds, during which the source's agents must not wait.
         drop(locked);
 
-        let built = self.build_fork(&objects, request, &target, &journal, step.clone());
-        if let Err(error) = &built {
-            step.transaction.error_code = Some(error.code);
-        }
-        self.settle_fork(step.id(), journal, step.transaction.error_code);
+        let built = self.build_fork(&objects, request, &plan, step.clone());
+        self.settle_fork(step.id(), plan.journal, built.as_ref().err().map(|error| error.code));
         drop(presence);
         self.forked(&objects, &built?, false)
     }

@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use backtrail_snapshot::diff::changed_paths;
 use backtrail_snapshot::git::{DOT_GIT, Git, Index, Layout, Vouched};
+use backtrail_snapshot::os;
 use backtrail_snapshot::tree::{Entry, Node};
 use backtrail_snapshot::{PathSet, RelPath, printable, printable_path};
 use backtrail_store::Staging;
 
-use super::{Fork, ForkJournal};
+use super::{Fork, ForkJournal, Plan, Source};
 use crate::ledger::Step;
 use crate::locked::Locked;
 use crate::operation::Operation;
@@ -15,14 +17,13 @@ use crate::text::{check_label, checked_title};
 use crate::{Checkpoint, Code, Error, RecoveryLevel, Result, ids};
 
 impl Locked<'_> {
-    /// The source's current checkpoint, the target, and what is to be made.
     pub(super) fn plan_fork(
         &self,
         objects: &Staging<'_>,
         request: &Fork,
         operation: Option<Operation>,
         earlier: Option<&Step>,
-    ) -> Result<(Checkpoint, Checkpoint, ForkJournal)> {
+    ) -> Result<Plan> {
         request.name.iter().try_for_each(|name| check_label("a workspace's name", name))?;
         request.goal.iter().try_for_each(|goal| checked_title(goal).map(drop))?;
         if let Some(open) = earlier.filter(|step| step.transaction.status.is_open()) {
@@ -81,8 +82,21 @@ impl Locked<'_> {
             nonce: ids::random(),
             edited: None,
         };
-        self.check_git(objects, &journal, &destination)?;
-        Ok((current, target, journal))
+        let source = self.look_at_source(&target, &journal)?;
+        self.check_git(objects, &journal, &source)?;
+        Ok(Plan { current, target, journal, source })
+    }
+
+    fn look_at_source(&self, target: &Checkpoint, journal: &ForkJournal) -> Result<Source> {
+        let vouched = journal.git.as_ref().and_then(|(_, state)| Vouched::read(self.root(), state.hash));
+        let (scanned_at, scratch) = (os::now(), Staging::scratch(self.project.store()));
+        let now = self.look(&scratch)?;
+        Ok(Source {
+            vouched,
+            scanned_at,
+            staged: now.index_digest,
+            differing: changed_paths(&scratch, now.tree, target.tree)?,
+        })
     }
 
     fn fork_target(&self, name: &str) -> Result<Checkpoint> {
@@ -131,8 +145,9 @@ impl Locked<'_> {
         Ok(destination)
     }
 
-    fn check_git(&self, objects: &Staging<'_>, journal: &ForkJournal, destination: &Path) -> Result<()> {
-        let Some(worktree) = journal.worktree(self, destination) else { return Ok(()) };
+    fn check_git(&self, objects: &Staging<'_>, journal: &ForkJournal, source: &Source) -> Result<()> {
+        let destination = journal.destination();
+        let Some(worktree) = journal.worktree(self, &destination) else { return Ok(()) };
         let cannot = |why: &str| {
             Error::new(
                 Code::FailedPrecondition,
@@ -155,12 +170,14 @@ impl Locked<'_> {
                 "choose a new name; a fork never moves a branch",
             ));
         }
-        let index = Index::load(objects, worktree.state)?
-            .ok_or_else(|| cannot("the checkpoint's index is damaged"))?;
-        let live = Vouched::read(self.root(), worktree.state.hash);
-        let mut needed =
-            index.objects_beyond(live.as_ref().map_or(&Index::empty(worktree.state.hash), Vouched::index));
-        needed.extend(worktree.state.head.commit.clone());
+        let mut needed = Vec::from_iter(worktree.state.head.commit.clone());
+        if worktree.state.staged() != source.staged {
+            let index = Index::load(objects, worktree.state)?
+                .ok_or_else(|| cannot("the checkpoint's index is damaged"))?;
+            needed.extend(index.objects_beyond(
+                source.vouched.as_ref().map_or(&Index::empty(worktree.state.hash), Vouched::index),
+            ));
+        }
         match Git::new(self.home().environment(), self.root()).missing_objects(&needed)?[..] {
             [] => Ok(()),
             _ => Err(cannot("Git no longer has the checkpoint's commit, or all that was staged in it")),

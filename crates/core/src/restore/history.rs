@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use backtrail_snapshot::diff::differences;
+use backtrail_snapshot::diff::{changed_paths, differences};
 use backtrail_snapshot::tree::TreeId;
 use backtrail_snapshot::{PathSet, RelPath};
 use backtrail_store::Staging;
@@ -126,10 +126,7 @@ impl<'a> History<'a> {
 
     /// The paths of `step` that have been taken back already, and that `live` has not put forward again.
     pub fn taken_back(&self, step: StepId, live: TreeId) -> Result<PathSet> {
-        let changed = |old, new| -> Result<PathSet> {
-            let found = differences(self.objects, old, new, PathSet::everything())?.into_iter();
-            Ok(found.filter(|found| !found.is_folder_mode()).map(|found| found.path).collect())
-        };
+        let changed = |old, new| changed_paths(self.objects, old, new);
         let mut paths: Vec<RelPath> = Vec::new();
         for &[before, after] in self.reversals.get(&step).into_iter().flatten() {
             paths.extend(changed(before, after)?.intersection(&changed(before, live)?).paths());

@@ -1,6 +1,5 @@
 use backtrail_snapshot::diff::{Change, Difference, Patch, changes, leaf_differences};
 use backtrail_snapshot::git::Repository;
-use backtrail_snapshot::scan::Scope;
 use backtrail_snapshot::tree::{Entry, TreeId};
 use backtrail_snapshot::{PathSet, RelPath, map_in_parallel};
 use backtrail_store::{FileLock, Staging};
@@ -9,8 +8,7 @@ use serde::Serialize;
 
 use crate::ledger::Step;
 use crate::names::Named;
-use crate::provenance::Provenance;
-use crate::{Checkpoint, CheckpointId, Phase, Result, Status, Transaction, Trigger, Turn, Workspace};
+use crate::{Checkpoint, CheckpointId, Result, Status, Transaction, Turn, Workspace};
 
 /// Patches are made this many at a time, so that memory does not grow with the change.
 const BATCH: usize = 64;
@@ -128,15 +126,9 @@ impl Workspace {
         let from = end(from.unwrap_or("@"))?;
         let to = match to {
             Some(name) => end(name)?,
-            None => (None, self.look(&objects)?.tree),
+            None => (None, self.lock()?.look(&objects)?.tree),
         };
         Comparison::new(objects, objects_stay, from, to, &PathSet::filter(paths))
-    }
-
-    /// The workspace as it is now, as a checkpoint that is not recorded.
-    pub(crate) fn look(&self, objects: &Staging<'_>) -> Result<Checkpoint> {
-        let provenance = Provenance::new(self.run().id, Trigger::Manual, Phase::Standalone);
-        Ok(self.lock()?.observe(objects, Scope::Everything, provenance)?.checkpoint)
     }
 
     /// Describes the checkpoint, step or turn `name`.

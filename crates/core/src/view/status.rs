@@ -79,7 +79,7 @@ impl Coverage {
                 }
                 _ => {}
             }
-            entry.totals().excluded + entry.totals().repositories > 0
+            !entry.totals().is_all_stored()
         })?;
         Ok(Self { files, bytes, repositories, excluded: groups.into_values().collect() })
     }
@@ -113,7 +113,7 @@ impl Workspace {
         let _objects_stay = self.begin_reading()?;
         let (store, ledger) = (self.project.store(), self.ledger());
         let objects = Staging::scratch(store);
-        let now = self.look(&objects)?;
+        let now = self.lock()?.look(&objects)?;
         let checkpoint = ledger.head(self.id())?;
         let saved = checkpoint.as_ref().map_or_else(TreeId::empty, |checkpoint| checkpoint.tree);
         Ok(WorkspaceStatus {

@@ -6,4 +6,4 @@ mod tree;
 
 pub use change::{Change, ChangeKind, EntryKind, changes};
 pub use text::{Body, Hunk, Line, LineCount, LineKind, Patch};
-pub use tree::{Difference, differences, leaf_differences};
+pub use tree::{Difference, changed_paths, differences, leaf_differences};

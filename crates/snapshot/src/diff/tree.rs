@@ -52,6 +52,12 @@ pub fn leaf_differences(
     Walk { objects, open_folders: true, found: Vec::new() }.run(old, new, paths)
 }
 
+/// The paths whose content differs, leaving aside folders that only change their mode.
+pub fn changed_paths(objects: &Staging<'_>, old: TreeId, new: TreeId) -> Result<PathSet> {
+    let found = differences(objects, old, new, PathSet::everything())?;
+    Ok(found.iter().filter(|found| !found.is_folder_mode()).map(|found| &found.path).collect())
+}
+
 struct Walk<'a> {
     objects: &'a Staging<'a>,
     open_folders: bool,

@@ -13,6 +13,7 @@ use crate::RelPath;
 static USER: LazyLock<Uid> = LazyLock::new(rustix::process::geteuid);
 
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
+const READING: OFlags = OFlags::NOFOLLOW.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
 
 /// An open folder. Its methods take single names and never follow a link.
 #[derive(Debug)]
@@ -84,10 +85,15 @@ impl Dir {
 
     /// Opens the file that `stat` described. Should it have become a pipe, this does not block.
     pub fn open_file(&self, name: &[u8], stat: &Stat) -> io::Result<File> {
-        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
         let owned = stat.owner.0 == USER.as_raw();
-        let flags = if owned { flags | platform::KEEP_ACCESS_TIME } else { flags };
+        let flags = if owned { READING | platform::KEEP_ACCESS_TIME } else { READING };
         Ok(fs::openat(&self.0, name, flags, Mode::empty())?.into())
+    }
+
+    /// Like [`Dir::open_file`], for a caller that has no stat.
+    pub fn open_to_copy(&self, name: &[u8]) -> io::Result<File> {
+        let open = |flags| fs::openat(&self.0, name, flags, Mode::empty());
+        Ok(open(READING | platform::KEEP_ACCESS_TIME).or_else(|_| open(READING))?.into())
     }
 
     /// The bytes of the file that `stat` described, or `None` if it changed before they were all read.

@@ -2,10 +2,11 @@
 #![expect(unsafe_code, reason = "rustix has neither file leases nor sync_file_range")]
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::os::fd::{AsRawFd, BorrowedFd};
 
 use rustix::fs::{AtFlags, FileType, OFlags, StatxAttributes, StatxFlags, StatxTimestamp};
+use rustix::io::Errno;
 use rustix::path::Arg;
 
 use super::stat::{Stat, nanoseconds};
@@ -88,4 +89,20 @@ pub fn sync_file_system(member: &File) -> io::Result<()> {
 /// Grows the descriptor table now: once there are threads, growing it stalls for many milliseconds.
 pub fn reserve_descriptors() {
     rustix::io::fcntl_dupfd_cloexec(io::stderr(), 255).ok();
+}
+
+/// Copies the first `size` bytes inside the kernel, sharing blocks where the file system can.
+pub fn copy_contents(from: &File, mut to: &File, size: u64) -> io::Result<()> {
+    let mut left = size;
+    while left > 0 {
+        match rustix::fs::copy_file_range(from, None, to, None, left as usize) {
+            Ok(0) => break,
+            Ok(copied) => left -= copied as u64,
+            Err(Errno::XDEV | Errno::NOSYS | Errno::NOTSUP | Errno::INVAL) => {
+                return io::copy(&mut from.take(left), &mut to).map(drop);
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(())
 }

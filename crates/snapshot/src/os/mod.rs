@@ -13,7 +13,7 @@ mod sync;
 use std::io;
 
 pub use dir::Dir;
-pub(crate) use platform::{has_writer, reserve_descriptors};
+pub(crate) use platform::{copy_contents, has_writer, reserve_descriptors};
 use rustix::io::Errno;
 pub use stat::{Identity, Kind, Stat, now};
 pub(crate) use sync::SyncBatch;

@@ -1,7 +1,7 @@
 //! The same calls as on Linux, with what macOS offers.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::os::fd::BorrowedFd;
 
 use rustix::fs::{AtFlags, FileType, OFlags};
@@ -55,3 +55,8 @@ pub fn sync_file_system(_: &File) -> io::Result<()> {
 }
 
 pub fn reserve_descriptors() {}
+
+/// Copies the first `size` bytes.
+pub fn copy_contents(from: &File, mut to: &File, size: u64) -> io::Result<()> {
+    io::copy(&mut from.take(size), &mut to).map(drop)
+}

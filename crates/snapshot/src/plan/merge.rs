@@ -107,6 +107,14 @@ impl Merger<'_> {
                 format!("is not stored: {}", unknown.cause.reason()),
                 live,
             )),
+            (Some(Entry::Folder(new)), None)
+                if sides[0].is_none()
+                    && new.tree.totals.is_all_stored()
+                    && reach.is_whole()
+                    && reach.named.is_everything() =>
+            {
+                Ok(wanted.cloned())
+            }
             (Some(Entry::Folder(_)), None | Some(Entry::Folder(_))) => self.folder(path, sides, reach),
             (None, Some(Entry::Folder(_))) if !reach.spares(sides) || !reach.named.is_empty() => {
                 self.folder(path, sides, reach)
@@ -181,7 +189,7 @@ impl Merger<'_> {
         reach: Reach<'_>,
     ) -> Result<Option<Entry>> {
         let [base, wanted, live] = sides;
-        if folder.tree.totals.excluded + folder.tree.totals.repositories > 0 {
+        if !folder.tree.totals.is_all_stored() {
             let reason = "the folder that is there now holds things that are not stored";
             return Ok(self.conflict(ConflictKind::Unrecoverable, path, reason, sides));
         }

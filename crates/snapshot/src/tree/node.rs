@@ -43,6 +43,13 @@ pub struct Tree {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Node(Vec<(BString, Entry)>);
 
+impl Totals {
+    /// Whether there is neither an exclusion nor a repository.
+    pub fn is_all_stored(self) -> bool {
+        self.excluded == 0 && self.repositories == 0
+    }
+}
+
 impl TreeId {
     /// The tree that holds nothing. It can be loaded without ever having been stored.
     pub fn empty() -> Self {

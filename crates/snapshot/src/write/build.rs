@@ -1,7 +1,7 @@
 //! Makes new files and folders from stored entries.
 
-use std::fs::Permissions;
-use std::io::{self, Write};
+use std::fs::{self, Permissions};
+use std::io::{self, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::time::SystemTime;
 
@@ -9,9 +9,9 @@ use backtrail_store::Staging;
 
 use super::inspect::name_taken;
 use crate::error::IoContext;
-use crate::os::{Dir, SyncBatch};
-use crate::tree::{Entry, Node};
-use crate::{Error, Progress, RelPath, Result, parallel};
+use crate::os::{self, Dir, Kind, Stat, SyncBatch};
+use crate::tree::{Entry, File, Node};
+use crate::{Error, PathSet, Progress, RelPath, Result, parallel};
 
 /// Nothing that it makes can be read by others before it has its final mode.
 #[derive(Clone, Copy)]
@@ -24,6 +24,38 @@ pub struct Builder<'a> {
     pub owner: (u32, u32),
     /// The modification time for files, if not the present.
     pub stamp: Option<SystemTime>,
+    /// The same folder in a workspace that may hold the same files.
+    pub donor: Option<Donor<'a>>,
+}
+
+/// A folder whose files can be copied, which is much faster than unpacking them.
+#[derive(Clone, Copy)]
+pub struct Donor<'a> {
+    /// The folder.
+    pub dir: &'a Dir,
+    /// Where a scan found it to differ from what is being built.
+    pub differing: &'a PathSet,
+    /// When that scan began.
+    pub scanned_at: i64,
+}
+
+impl Donor<'_> {
+    fn has(self, name: &[u8]) -> bool {
+        !self.differing.child(name).is_everything()
+    }
+
+    /// Copies `name` into `file`, and says whether the original has provably not changed since the scan.
+    fn give(self, name: &[u8], size: u64, file: &fs::File) -> bool {
+        let copy = || {
+            let original = self.dir.open_to_copy(name)?;
+            os::copy_contents(&original, file, size)?;
+            Stat::of_file(&original)
+        };
+        self.has(name)
+            && copy().is_ok_and(|stat| {
+                stat.kind == Kind::File && stat.size == size && stat.is_settled_at(self.scanned_at)
+            })
+    }
 }
 
 impl Builder<'_> {
@@ -32,8 +64,7 @@ impl Builder<'_> {
         let (made, mode) = match entry {
             Entry::File(stored) => {
                 let mut file = creating(dir.create_file(name), path)?;
-                let copied =
-                    self.objects.stream(stored.content, |piece| file.write_all(&piece).doing("write", path));
+                let copied = self.write(name, path, stored, &mut file);
                 if let Err(error) = copied {
                     // Bytes from a damaged object must not later pass for somebody's work.
                     dir.remove_file(name).ok();
@@ -47,8 +78,16 @@ impl Builder<'_> {
                 let inner = creating(dir.create_folder(name), path)?;
                 let node = Node::load(self.objects, folder.tree.id).map_err(|error| error.at(path))?;
                 let entries: Vec<_> = node.iter().collect();
-                let build =
-                    |&(name, entry): &(&[u8], &Entry)| self.build(&inner, name, &path.join(name), entry);
+                let source =
+                    self.donor.filter(|donor| donor.has(name)).and_then(|donor| donor.dir.folder(name).ok());
+                let donor = self.donor.zip(source.as_ref()).map(|(donor, dir)| Donor {
+                    dir,
+                    differing: donor.differing.child(name),
+                    ..donor
+                });
+                let build = |&(name, entry): &(&[u8], &Entry)| {
+                    Builder { donor, ..self }.build(&inner, name, &path.join(name), entry)
+                };
                 parallel::map(folder.tree.totals.files > 32, &entries, build)?;
                 (inner.as_file().doing("open", path)?, folder.mode)
             }
@@ -62,6 +101,16 @@ impl Builder<'_> {
         dir.hand_over(name, self.owner);
         made.set_permissions(Permissions::from_mode(mode.into())).doing("set the mode of", path)?;
         self.unsynced.map_or(Ok(()), |batch| batch.add(made)).doing("sync", path)
+    }
+
+    fn write(self, name: &[u8], path: &RelPath, stored: &File, file: &mut fs::File) -> Result<()> {
+        if let Some(donor) = self.donor {
+            if donor.give(name, stored.size, file) {
+                return Ok(());
+            }
+            file.set_len(0).and_then(|()| file.rewind()).doing("write", path)?;
+        }
+        self.objects.stream(stored.content, |piece| file.write_all(&piece).doing("write", path))
     }
 }
 

@@ -22,6 +22,7 @@ use std::sync::atomic::AtomicBool;
 
 use backtrail_store::Staging;
 
+pub use self::build::Donor;
 use self::index::IndexSwap;
 use self::inspect::Inspector;
 pub use self::new_folder::NewFolder;

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use backtrail_store::Staging;
+use backtrail_store::{ObjectId, Staging};
 
-use super::build::Builder;
+use super::build::{Builder, Donor};
 use super::sweep::{is_half_written, open_up};
 use crate::error::IoContext;
 use crate::git::DOT_GIT;
@@ -28,7 +28,7 @@ pub struct NewFolder<'a> {
 
 impl NewFolder<'_> {
     /// Writes the files, without waiting for the disk, and returns the modification time that they were given.
-    pub fn fill(&self, progress: &Progress) -> Result<i64> {
+    pub fn fill(&self, donor: Option<Donor<'_>>, progress: &Progress) -> Result<i64> {
         let _writing = progress.begin(Activity::Writing);
         let (dir, node) = self.open()?;
         let stamp = os::now() - BACKDATING.as_nanos() as i64;
@@ -36,6 +36,7 @@ impl NewFolder<'_> {
             objects: self.objects,
             progress,
             unsynced: None,
+            donor,
             owner: dir.own_stat().doing("read", printable_path(self.root))?.owner,
             stamp: Some(SystemTime::UNIX_EPOCH + Duration::from_nanos(stamp as u64)),
         };
@@ -92,8 +93,7 @@ impl NewFolder<'_> {
                 (Kind::File, Some(Entry::File(file))) if stat.size <= file.size => {
                     let bytes = dir.read_file(name, &stat).doing("read", &path)?;
                     bytes.is_some_and(|bytes| {
-                        backtrail_store::ObjectId::of(&bytes) == file.content
-                            || is_half_written(self.objects, &bytes, planned)
+                        ObjectId::of(&bytes) == file.content || is_half_written(self.objects, &bytes, planned)
                     })
                 }
                 _ => false,

@@ -84,6 +84,7 @@ impl Writer<'_> {
             unsynced: Some(unsynced),
             owner,
             stamp: None,
+            donor: None,
         };
         swap.new.iter().try_for_each(|new| builder.build(dir, &swap.names.temporary, &swap.path, new))
     }
