@@ -1,6 +1,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+use backtrail_agents::Setup;
 use backtrail_core::{Error, Home, Place, RelPath, RunId, Workspace};
 
 use crate::cli::Global;
@@ -33,6 +34,15 @@ impl Context {
     /// The workspace, which gets a store if it has none.
     pub fn workspace_or_new(&self) -> Result<Workspace> {
         if self.run.is_some() { self.workspace() } else { Ok(self.home.open_or_create(&self.place)?) }
+    }
+
+    /// This program, as agents are to call it.
+    pub fn setup(&self) -> Result<Setup<'_>> {
+        let program = env::current_exe().and_then(|program| program.canonicalize());
+        Ok(Setup::new(
+            &self.home,
+            &program.map_err(|error| Error::io("find", "this program".as_ref(), &error))?,
+        ))
     }
 
     pub fn as_run(&self, workspace: Workspace) -> Result<Workspace> {

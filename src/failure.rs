@@ -4,8 +4,10 @@ use std::io;
 use std::process::ExitCode;
 
 use backtrail_core::{Code, Error};
+use clap::CommandFactory;
 use serde_json::json;
 
+use crate::cli::Cli;
 use crate::render;
 use crate::ui::Ui;
 
@@ -70,6 +72,16 @@ impl Failure {
 
 /// Prints help, the version or a usage error, the last as JSON if that was asked for.
 pub fn report_usage(error: &clap::Error) -> ExitCode {
+    // Agents take a hook's failure for a refusal of what they were about to do.
+    if error.use_stderr()
+        && Cli::command()
+            .ignore_errors(true)
+            .try_get_matches()
+            .is_ok_and(|found| found.subcommand_name() == Some("hook"))
+    {
+        error.print().ok();
+        return ExitCode::SUCCESS;
+    }
     let wants_json =
         std::env::args_os().take_while(|argument| argument != "--").any(|argument| argument == "--json");
     if error.use_stderr() && wants_json {

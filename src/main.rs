@@ -12,12 +12,17 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::cli::Cli;
+use crate::commands::{Command, Hook};
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::ui::Ui;
 
 fn main() -> ExitCode {
+    if let Some(hook) = Hook::from_plain_arguments() {
+        hook.run();
+    }
     let cli = match Cli::try_parse() {
+        Ok(Cli { command: Command::Hook(hook), .. }) => hook.run(),
         Ok(cli) => cli,
         Err(error) => return failure::report_usage(&error),
     };

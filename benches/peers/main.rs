@@ -10,6 +10,7 @@ mod copies;
 mod process;
 mod report;
 mod tree;
+mod watched;
 
 use std::path::PathBuf;
 
@@ -47,6 +48,8 @@ enum Suite {
     First,
     /// Capture and rewind without a watcher, beside Git and jj
     Scan,
+    /// Capture, rewind and hooks with a watcher, beside jj with Watchman
+    Watch,
     /// A fork, beside `git worktree add`; the folder must be a repository
     Fork,
 }
@@ -76,6 +79,7 @@ fn main() -> Result {
     {
         match suite {
             Suite::First => checkpoints::first_capture(&mut bench)?,
+            Suite::Watch => watched::with_watcher(&mut bench)?,
             Suite::Fork => copies::fork(&mut bench)?,
             Suite::Scan => checkpoints::without_watcher(&mut bench)?,
         }

@@ -51,7 +51,7 @@ impl Scratch {
                 .env(format!("{role}_NAME"), "bench")
                 .env(format!("{role}_EMAIL"), "bench@example.invalid");
         }
-        command.envs([
+        command.env("WATCHMAN_SOCK", self.path("watchman.sock")).envs([
             ("JJ_USER", "bench"),
             ("JJ_EMAIL", "bench@example.invalid"),
             ("RESTIC_PASSWORD", "bench"),

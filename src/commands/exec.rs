@@ -1,10 +1,10 @@
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::mpsc::{self, RecvTimeoutError};
 
-use backtrail_core::{CommandStep, Error, StepOutcome};
+use backtrail_core::{CommandStep, Error, StepOutcome, Workspace};
 use clap::Args;
 use rustix::process::{Pid, Resource, Rlimit, Signal};
 use serde::Serialize;
@@ -37,13 +37,13 @@ impl Exec {
         let workspace = context.workspace_or_new()?;
         let step = ui.working(|| workspace.begin_command(&self.words))?;
         let mut command = Command::new(&self.words[0]);
-        command.args(&self.words[1..]);
+        command.args(&self.words[1..]).env(Workspace::STEP_VARIABLE, workspace.step_marker());
         if ui.is_json() {
             command.stdout(io::stderr());
         }
         let status = run_within(&step, &mut command);
         let outcome = ui.working(|| step.finish());
-        let status = status.map_err(|error| Error::io("run", self.words[0].as_ref(), &error))?;
+        let status = status.map_err(|error| cannot_run(&self.words[0], &error, ui))?;
         let report = Report { exit_code: status.code(), signal: status.signal(), outcome: outcome? };
         ui.report(&report, |_| {
             match report.outcome.transaction.as_ref().filter(|_| io::stderr().is_terminal()) {
@@ -60,6 +60,12 @@ impl Exec {
         })?;
         pass_on(status, ui)
     }
+}
+
+/// Reports that `program` did not start, and exits as a shell would.
+pub fn cannot_run(program: &OsStr, error: &io::Error, ui: &mut Ui) -> Failure {
+    Failure::from(Error::io("run", program.as_ref(), error)).report(ui);
+    Failure::Exit(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
 }
 
 fn run_within(step: &CommandStep<'_>, command: &mut Command) -> io::Result<ExitStatus> {

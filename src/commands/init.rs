@@ -1,18 +1,28 @@
 use std::io::Write;
 
-use backtrail_core::{Capture, Captured, Coverage, StoragePolicy, Workspace, printable_path};
+use backtrail_agents::{Agent, FileEdit};
+use backtrail_core::{Capture, Captured, Coverage, Error, StoragePolicy, Workspace, printable_path};
 use clap::Args;
+use serde::Serialize;
 use serde_json::json;
+use strum::VariantNames;
 
+use super::options::word;
 use crate::context::Context;
 use crate::failure::Result;
-use crate::render::coverage;
+use crate::render::{self, coverage};
 use crate::ui::Ui;
 
 #[derive(Args)]
 pub struct Init {
-    /// Ask nothing. Secrets are then not stored
-    #[arg(long)]
+    /// Hook into this agent [default: each that is found]
+    #[arg(long = "agent", value_name = "NAME", value_parser = word::<Agent>(Agent::VARIANTS))]
+    agents: Vec<Agent>,
+    /// Hook into no agent
+    #[arg(long, conflicts_with = "agents")]
+    no_hooks: bool,
+    /// Ask nothing: install the hooks, and store no secrets
+    #[arg(long, short = 'y')]
     confirm: bool,
 }
 
@@ -25,16 +35,7 @@ impl Init {
         }
         let days = workspace.project().adopt_retention()?;
         let (root, store) = (workspace.root(), workspace.project().folder());
-        let result = json!({
-            "root": root.to_string_lossy(),
-            "store": store.to_string_lossy(),
-            "workspace_id": workspace.id(),
-            "run_id": workspace.run().id,
-            "checkpoint": captured.checkpoint,
-            "coverage": covered,
-        "retention_days": days,
-        });
-        Ok(ui.report(&result, |ui| {
+        if !ui.is_json() {
             writeln!(ui, "Protecting {}", printable_path(root))?;
             writeln!(
                 ui,
@@ -44,12 +45,97 @@ impl Init {
             )?;
             coverage::left_out(ui, &covered)?;
             if days > 0 {
-                writeln!(ui, "Automatic checkpoints expire after {days} days, and sooner near a quota; titled and pinned ones stay.")?;
+                writeln!(
+                    ui,
+                    "Automatic checkpoints expire after {days} days, and sooner near a quota; titled and pinned ones stay."
+                )?;
             }
-            writeln!(ui, "Run a command with `backtrail exec -- COMMAND`, and take it back with `backtrail undo`."
-            )
+        }
+        let is_wanted = |agent: &Agent| {
+            self.agents.contains(agent)
+                || (self.agents.is_empty()
+                    && !self.no_hooks
+                    && agent.is_installed(context.home.environment()))
+        };
+        let (agents, setup) = (Vec::from_iter(Agent::ALL.into_iter().filter(is_wanted)), context.setup()?);
+        let hooks = self.offer(
+            ui,
+            "Add these hooks? They act only in folders that you protect.",
+            &agents,
+            |agent| setup.add_hooks(agent),
+        )?;
+        let result = json!({
+            "root": root.to_string_lossy(),
+            "store": store.to_string_lossy(),
+            "workspace_id": workspace.id(),
+            "run_id": workspace.run().id,
+            "checkpoint": captured.checkpoint,
+            "coverage": covered,
+            "retention_days": days,
+            "hooks": hooks,
+        });
+        Ok(ui.report(&result, |ui| {
+            for &agent in &hooks.ready {
+                match setup.missing_approval(agent, &workspace) {
+                    Some(approval) => writeln!(ui, "{} has its hooks. Next, {approval}.", agent.title())?,
+                    None => writeln!(ui, "{} has its hooks, from its next session on.", agent.title())?,
+                }
+            }
+            if hooks.ready.is_empty() {
+                writeln!(
+                    ui,
+                    "Run a command with `backtrail exec -- COMMAND`, and take it back with `backtrail undo`."
+                )
+            } else {
+                writeln!(
+                    ui,
+                    "`backtrail undo` takes back the last turn, and `backtrail doctor` checks the hooks."
+                )
+            }
         })?)
     }
+
+    /// Shows what `plan` would write for each agent, and writes it if that is wanted.
+    fn offer(
+        &self,
+        ui: &mut Ui,
+        question: &str,
+        agents: &[Agent],
+        plan: impl Fn(Agent) -> backtrail_core::Result<Option<FileEdit>>,
+    ) -> Result<Offered> {
+        let mut offered = Offered::default();
+        for &agent in agents {
+            match plan(agent) {
+                Ok(None) => offered.ready.push(agent),
+                Ok(Some(edit)) => offered.edits.push(edit),
+                // One agent's broken file is no reason to leave the others without hooks.
+                Err(error) if self.agents.is_empty() => offered.problems.push(error),
+                Err(error) => return Err(error.into()),
+            }
+        }
+        if !ui.is_json() {
+            render::file_edits(ui, &offered.edits)?;
+            offered.problems.iter().try_for_each(|problem| render::error(ui, problem))?;
+        }
+        offered.written =
+            !offered.edits.is_empty() && (self.confirm || (ui.can_ask() && ui.confirm(question)?));
+        if offered.written {
+            offered.edits.iter().try_for_each(FileEdit::apply)?;
+            offered.ready.extend(offered.edits.iter().map(|edit| edit.agent));
+        } else if !offered.edits.is_empty() && !ui.is_json() {
+            writeln!(ui, "That was not written; `backtrail init --confirm` writes it.")?;
+        }
+        Ok(offered)
+    }
+}
+
+#[derive(Default, Serialize)]
+struct Offered {
+    /// The agents that have it now.
+    ready: Vec<Agent>,
+    edits: Vec<FileEdit>,
+    written: bool,
+    problems: Vec<Error>,
 }
 
 fn capture(workspace: &Workspace, ui: &mut Ui) -> Result<(Captured, Coverage)> {

@@ -2,12 +2,15 @@
 
 mod capture;
 mod cat;
+mod chore;
 mod completions;
 mod config;
 mod diff;
+mod doctor;
 mod exec;
 mod export;
 mod fork;
+mod hook;
 mod init;
 mod ls;
 mod options;
@@ -20,7 +23,9 @@ mod run;
 mod show;
 mod status;
 mod timeline;
+mod uninstall;
 mod verify;
+mod watch;
 
 use clap::Subcommand;
 
@@ -28,10 +33,12 @@ use crate::context::Context;
 use crate::failure::Result;
 use crate::ui::Ui;
 
+pub use self::hook::Hook;
+
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
-    /// Protect this folder: take a first checkpoint, and say what is left out
+    /// Protect this folder: take a first checkpoint, and hook into your agents
     Init(init::Init),
     /// Show what is protected, what is not, and why
     Status,
@@ -76,6 +83,17 @@ pub enum Command {
     Protect(protect::Protect),
     /// Show or change settings
     Config(config::Config),
+    /// Say whether each agent's hooks are installed, approved and firing
+    Doctor,
+    /// Remove Backtrail from your agents' settings
+    Uninstall(uninstall::Uninstall),
+    /// Control the background process that makes captures fast
+    #[command(subcommand)]
+    Watch(watch::Watch),
+    /// Record one of an agent's events; its hooks run this
+    Hook(Hook),
+    #[command(subcommand, hide = true)]
+    Chore(chore::Chore),
     /// Print a script that completes commands in your shell
     Completions(completions::Completions),
 }
@@ -105,6 +123,11 @@ impl Command {
             Self::Projects(command) => command.run(context, ui),
             Self::Protect(command) => command.run(context, ui),
             Self::Config(command) => command.run(context, ui),
+            Self::Doctor => doctor::run(context, ui),
+            Self::Uninstall(command) => command.run(context, ui),
+            Self::Watch(command) => command.run(context, ui),
+            Self::Hook(command) => command.run(),
+            Self::Chore(command) => command.run(context),
             Self::Completions(command) => command.run(ui),
         }
     }

@@ -7,7 +7,7 @@ use backtrail_core::{Authority, Origin, Timestamp};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-/// A checkpoint, given plainly or by option.
+// Not a doc comment, which would replace the help of each command that uses it.
 #[derive(Args)]
 #[group(required = true, multiple = false)]
 pub struct CheckpointName {

@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use backtrail_core::{ProjectInfo, printable_path};
+use backtrail_core::{ProjectInfo, WorkspaceId, printable_path};
 use clap::{Args, Subcommand};
 use console::style;
 use serde_json::json;
@@ -29,7 +29,7 @@ enum Action {
         #[arg(value_name = "DIR", default_value = ".")]
         folder: PathBuf,
     },
-    /// Delete a project's store with all its history; its folders stay
+    /// Delete a project's store with all its history, or forget one of its folders; the folders stay
     Remove {
         /// The project's name, or the path of one of its folders
         project: PathBuf,
@@ -56,7 +56,10 @@ impl Projects {
                 Ok(ui.report(&json!({ "project": project }), |ui| describe(ui, &project))?)
             }
             Action::Remove { project, confirm } => {
-                let (project, _) = home.project(&project)?;
+                let (project, workspace) = home.project(&project)?;
+                if let Some(workspace) = workspace.filter(|_| project.workspaces.len() > 1) {
+                    return forget(context, ui, &project, workspace, confirm);
+                }
                 if !confirm {
                     if !ui.is_json() {
                         writeln!(ui, "This would delete, for good, all the history of:")?;
@@ -71,6 +74,29 @@ impl Projects {
             }
         }
     }
+}
+
+fn forget(
+    context: &Context,
+    ui: &mut Ui,
+    project: &ProjectInfo,
+    workspace: WorkspaceId,
+    confirm: bool,
+) -> Result {
+    if !confirm {
+        if !ui.is_json() {
+            writeln!(
+                ui,
+                "This would forget that one folder of {}, and leave its history to expire.",
+                project.name
+            )?;
+        }
+        ui.consent(false)?;
+    }
+    ui.working(|| context.home.forget_workspace(&project.name, workspace))?;
+    Ok(ui.report(&json!({ "forgotten": workspace }), |ui| {
+        writeln!(ui, "Forgot that folder; the rest of {} stays", project.name)
+    })?)
 }
 
 fn describe(ui: &mut Ui, project: &ProjectInfo) -> io::Result<()> {

@@ -1,6 +1,6 @@
 use std::io::Write;
 
-use backtrail_core::{Capture, printable};
+use backtrail_core::{Capture, Captured, printable};
 use clap::Args;
 use serde_json::json;
 
@@ -28,11 +28,14 @@ impl Protect {
         }
         context.workspace_or_new()?.project().settings_file().protect(&self.patterns, !self.remove)?;
         let workspace = context.workspace()?;
-        let checkpoint = ui.working(|| workspace.capture(&Capture::default()))?.checkpoint;
+        let Captured { checkpoint, created, .. } = ui.working(|| workspace.capture(&Capture::default()))?;
         let covered = workspace.coverage(&checkpoint)?;
         let result = json!({ "patterns": workspace.project().settings().protect, "checkpoint": checkpoint, "coverage": covered });
         Ok(ui.report(&result, |ui| {
             writeln!(ui, "Checkpoint {} holds {}.", checkpoint.id.short(), coverage::stored(&covered))?;
+            if !created && !self.remove {
+                writeln!(ui, "That stores nothing more for now. For a file in a folder that is left out, protect the folder.")?;
+            }
             coverage::left_out(ui, &covered)
         })?)
     }

@@ -29,7 +29,8 @@ pub struct Prune {
 impl Prune {
     pub fn run(self, context: &Context, ui: &mut Ui) -> Result {
         let workspace = context.workspace()?;
-        let request = backtrail_core::Prune { names: self.names, older_than: self.older_than };
+        let mut request =
+            backtrail_core::Prune { names: self.names, older_than: self.older_than, reviewed: None };
         if self.dry_run || !self.confirm {
             let planned = ui.working(|| workspace.plan_pruning(&request))?;
             if self.dry_run {
@@ -41,6 +42,7 @@ impl Prune {
                 }
                 ui.consent(false)?;
             }
+            request.reviewed = Some(planned);
         }
         let pruned = ui.working(|| workspace.prune(&request))?;
         Ok(ui.report(&pruned, |ui| describe(ui, &pruned))?)

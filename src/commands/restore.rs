@@ -156,6 +156,7 @@ impl WriteOptions {
                     })
                 })?);
             }
+            workspace.ensure_may_restore(&request.authority)?;
             if let Some(refusal) = preview.refusal(&request) {
                 return Err(refusal.into());
             }

@@ -27,7 +27,7 @@ pub fn left_out(out: &mut impl Write, coverage: &Coverage) -> io::Result<()> {
     for group in &coverage.excluded {
         let mut paths: Vec<_> = group.paths.iter().take(PATHS_SHOWN).map(ToString::to_string).collect();
         if group.count > paths.len() as u64 {
-            paths.push(format!("and {} more", number(group.count - paths.len() as u64)));
+            paths.push(format!("and {} more (see `backtrail ls`)", number(group.count - paths.len() as u64)));
         }
         let reason = style(group.reason);
         let reason = if group.policy == StoragePolicy::ExcludedGenerated { reason } else { reason.yellow() };

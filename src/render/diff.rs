@@ -79,7 +79,8 @@ fn unified(out: &mut impl Write, patch: &Patch, for_terminal: bool) -> io::Resul
     let change = &patch.change;
     let mut header =
         |lines: String| lines.lines().try_for_each(|line| writeln!(out, "{}", style(line).bold()));
-    if change.entry == EntryKind::Folder || !change.recoverable {
+    // A header without lines would make `git apply` write an empty file.
+    if change.entry == EntryKind::Folder || !matches!(patch.body, Body::Text { .. } | Body::Binary) {
         let note = absence(patch).map(|note| format!(" ({note})")).unwrap_or_default();
         return header(format!("# {}{note}", console::strip_ansi_codes(&super::plan::change(change))));
     }
@@ -95,12 +96,12 @@ fn unified(out: &mut impl Write, patch: &Patch, for_terminal: bool) -> io::Resul
     if change.kind == ChangeKind::Rename {
         header(format!("rename from {}\nrename to {}", quoted("", old_path), quoted("", &change.path)))?;
     }
+    let [old, new] = [(&change.old, old), (&change.new, new)]
+        .map(|(side, name)| if side.is_some() { name } else { "/dev/null".into() });
     let Body::Text { hunks } = &patch.body else {
-        return header(format!("({})", absence(patch).unwrap_or_default()));
+        return header(format!("Binary files {old} and {new} differ"));
     };
     if !hunks.is_empty() {
-        let [old, new] = [(&change.old, old), (&change.new, new)]
-            .map(|(side, name)| if side.is_some() { name } else { "/dev/null".into() });
         header(format!("--- {old}\n+++ {new}"))?;
     }
     for hunk in hunks {

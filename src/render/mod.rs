@@ -8,7 +8,8 @@ pub mod words;
 
 use std::io::{self, Write};
 
-use backtrail_core::Error;
+use backtrail_agents::FileEdit;
+use backtrail_core::{Error, printable, printable_path};
 use console::style;
 
 /// Lists that only give an idea show this many lines.
@@ -20,6 +21,13 @@ pub fn error(out: &mut impl Write, error: &Error) -> io::Result<()> {
         plan::conflicts(out, &error.conflicts, SHORT_LIST, console::colors_enabled_stderr())?;
     }
     writeln!(out, "{} {}", style("hint:").for_stderr().cyan().bold(), error.hint)
+}
+
+pub fn file_edits(out: &mut impl Write, edits: &[FileEdit]) -> io::Result<()> {
+    edits.iter().try_for_each(|edit| {
+        writeln!(out, "{}, in {}:", style(edit.agent.title()).bold(), printable_path(&edit.path))?;
+        edit.summary.lines().try_for_each(|line| writeln!(out, "  {}", printable(line)))
+    })
 }
 
 /// Writes the first `most` items, and then how many more there are.

@@ -3,8 +3,7 @@
 use std::io::{self, Write};
 
 use backtrail_core::{
-    Change, ChangeKind, Conflict, EntryKind, LeftAlone, LeftAloneKind, Preview, Restored, TransactionKind,
-    printable,
+    Change, ChangeKind, Conflict, EntryKind, LeftAlone, Preview, Restored, TransactionKind, printable,
 };
 use console::{Style, style};
 
@@ -43,15 +42,11 @@ pub fn outcome(out: &mut impl Write, restored: &Restored, plan_was_shown: bool) 
         conflicts(out, &preview.conflicts, SHORT_LIST, console::colors_enabled())?;
     }
     left_alone(out, "Not taken back:", &preview.left_alone, SHORT_LIST)?;
-    if preview
-        .left_alone
-        .iter()
-        .any(|left| matches!(left.kind, LeftAloneKind::Ignored | LeftAloneKind::Uncertain))
-    {
+    if preview.left_alone.iter().any(|left| left.kind.yields_to_all()) {
         let again = match preview.reverses[..] {
             [] => format!("rewind {}", preview.target_checkpoint_id.short()),
             [step] => format!("undo {step}"),
-            _ => "undo ID".into(),
+            _ => "undo".into(),
         };
         writeln!(out, "`backtrail {again} --all` takes back ignored and uncertain files too.")?;
     }
@@ -60,6 +55,12 @@ pub fn outcome(out: &mut impl Write, restored: &Restored, plan_was_shown: bool) 
             writeln!(out, "`backtrail redo` reverses this ({}).", step.id)
         }
         Some(step) => writeln!(out, "`backtrail undo {}` reverses this.", step.id),
+        None if preview.kind == TransactionKind::Rewind
+            && preview.left_alone.is_empty()
+            && preview.conflicts.is_empty() =>
+        {
+            writeln!(out, "The files are as they were then; `backtrail timeline` lists earlier checkpoints.")
+        }
         None => Ok(()),
     }
 }

@@ -64,7 +64,7 @@ pub fn timeline(out: &mut impl Write, timeline: &Timeline) -> io::Result<()> {
     }
     match (timeline.more, rows.is_empty()) {
         (true, _) => writeln!(out, "{}", style("There is more; `--limit N` shows it.").dim()),
-        (false, true) => writeln!(out, "Nothing has been recorded here."),
+        (false, true) => writeln!(out, "No change has been recorded here."),
         (false, false) => Ok(()),
     }
 }

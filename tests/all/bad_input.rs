@@ -85,7 +85,7 @@ fn a_bad_setting_names_its_file_and_line_and_can_be_mended() {
     sandbox.ok("config unset Max_File_Size");
     sandbox.capture();
     fs::write(&file, b"\xff\xfem\0").unwrap();
-    mentions(&sandbox.refused("status", "INVALID_ARGUMENT"), "UTF-8", "edit that file");
+    mentions(&sandbox.refused("status", "INVALID_ARGUMENT"), "UTF-8", "mend that file");
 }
 
 #[test]

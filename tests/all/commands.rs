@@ -175,3 +175,31 @@ fn completions_are_valid_shell() {
     );
     sandbox.ok("completions zsh").says("--skip-conflicts");
 }
+
+#[test]
+fn each_commands_help_begins_with_what_it_does() {
+    let sandbox = Sandbox::new();
+    let overview = sandbox.ok("--help").stdout;
+    let listed =
+        overview.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    for (name, purpose) in
+        listed.filter_map(|line| line.trim().split_once("  ")).filter(|(name, _)| *name != "help")
+    {
+        assert_eq!(sandbox.ok(&format!("{name} -h")).stdout.lines().next(), Some(purpose.trim()), "{name}");
+    }
+}
+
+#[test]
+fn a_mistyped_path_is_not_found() {
+    let sandbox = Sandbox::with(&[("a", "1")]);
+    sandbox.capture();
+    sandbox.refused("rewind @ --confirm -- nope", "NOT_FOUND");
+}
+
+#[test]
+fn git_refuses_our_patch_rather_than_empty_a_binary_file() {
+    let sandbox = Sandbox::repository(&[]);
+    sandbox.capture();
+    sandbox.sh("printf 'x\\0y' > binary; backtrail diff > ../patch; rm binary; ! git apply ../patch");
+    assert!(!sandbox.exists("binary"));
+}

@@ -22,7 +22,7 @@ fn streams_and_exit_status_pass_through_and_a_failed_command_is_a_step() {
     assert_eq!(output, "in\n7\nerr\n");
     sandbox.undo();
     assert!(!sandbox.exists("made"));
-    sandbox.refused("exec -- no-such-program", "NOT_FOUND");
+    sandbox.run("exec -- no-such-program").exits(127).says("cannot run no-such-program");
 }
 
 #[test]
@@ -125,4 +125,11 @@ impl Sandbox {
         self.write("../go", "");
         assert!(running.wait().unwrap().success());
     }
+}
+
+#[test]
+fn passwords_are_masked_however_short_or_quoted() {
+    let sandbox = Sandbox::new();
+    sandbox.step("export API_TOKEN=\"hunter2hunter2hunter2\"; PGPASSWORD=hunter2 touch 'f'; : --password hunter2; : curl -u me:hunter2");
+    sandbox.ok("timeline --json").says("PGPASSWORD").never_says("hunter2");
 }

@@ -211,12 +211,49 @@ fn an_interrupted_rewind_is_announced_and_can_be_taken_back() {
 
 #[test]
 #[ignore = "needs strace"]
+fn a_folder_or_branch_that_a_killed_fork_did_not_make_stays() {
+    let line = "fork start --workspace-root ../fork --branch new --confirm";
+    let calls = Stage::new().sandbox.writes_of(line);
+    let making =
+        calls.iter().find(|call| call.name.starts_with("mkdir") && call.text.contains("/fork")).unwrap();
+    for (work, check) in
+        [("mv ../copy ../fork", "test -f ../fork/edit"), ("git branch new", "git rev-parse new")]
+    {
+        let sandbox = Stage::new().sandbox;
+        sandbox.sh("backtrail export start ../copy");
+        sandbox.with_fault(line, making, Fault::Kill);
+        sandbox.sh(work);
+        sandbox.ok("status").says("was interrupted");
+        sandbox.sh(check);
+    }
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_secret_put_into_a_half_restored_folder_is_not_stored() {
+    let stage = || {
+        let sandbox = Sandbox::with(&[("d/f", "1")]);
+        sandbox.step("rm -r d");
+        sandbox
+    };
+    let calls = stage().writes_of("undo --confirm");
+    let after_swap = calls.iter().skip_while(|call| call.name != "renameat2").nth(1).unwrap();
+    let sandbox = stage();
+    sandbox.with_fault("undo --confirm", after_swap, Fault::Kill);
+    sandbox.write("d/.env", "KEY=1");
+    sandbox.capture();
+    assert_eq!(sandbox.policy("d/.env"), "excluded_sensitive");
+}
+
+#[test]
+#[ignore = "needs strace"]
 fn a_half_made_fork_is_cleared_away_unless_somebody_has_worked_in_it() {
     let line = "fork start --workspace-root ../fork --branch new --operation-key k --confirm";
     let calls = Stage::new().sandbox.writes_of(line);
     let last_file = calls.iter().rfind(|call| call.name == "utimensat").unwrap();
     let drifts = [
         ("echo mine > edit", "edit has been edited", "rm edit"),
+        ("chmod +x edit", "edit has been edited", "rm edit"),
         ("touch gone/mine", "gone/mine has been edited", "rm gone/mine"),
         ("git add edit", "something else is staged", "rm ../work/.git/worktrees/fork/index"),
         (

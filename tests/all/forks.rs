@@ -152,3 +152,16 @@ fn a_hosts_fork_passes_the_gate_and_inherits_no_authority() {
         forked["workspace"]["root"]
     );
 }
+
+#[test]
+fn removing_a_fork_by_its_path_keeps_the_rest_of_the_project() {
+    let sandbox = Sandbox::repository(&[("a", "1")]);
+    sandbox.ok("capture --title precious");
+    sandbox.ok("fork @ --workspace-root ../fork --branch fork --confirm");
+    sandbox.sh("git worktree remove ../fork");
+    sandbox.ok("projects remove ../fork --confirm");
+    sandbox.ok("projects").never_says("missing");
+    sandbox.ok("prune --older-than 0s --confirm");
+    sandbox.ok("cat precious a");
+    sandbox.ok("verify");
+}

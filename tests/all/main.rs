@@ -10,16 +10,22 @@ mod faults;
 mod forks;
 mod git_judge;
 mod git_layouts;
+mod hooks;
+mod installing;
 mod output;
 mod policies;
 mod property;
 mod pruning;
+#[cfg(target_os = "linux")]
+mod real_agents;
 mod restoring;
 mod runs;
 mod scenarios;
 mod support;
 mod undoing;
 mod verifying;
+#[cfg(target_os = "linux")]
+mod watching;
 mod workspaces;
 
 #[test]

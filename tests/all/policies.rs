@@ -204,3 +204,43 @@ fn a_mount_point_is_neither_stored_nor_emptied() {
     sandbox.ok(&format!("rewind {checkpoint} --all --force --confirm")).says("a mount point");
     assert_eq!((sandbox.policy("disk").as_str(), sandbox.exists("disk/theirs")), ("excluded_link", true));
 }
+
+#[test]
+fn a_protected_secret_stays_hidden_when_it_is_copied_or_staged() {
+    let sandbox = Sandbox::repository(&[]);
+    sandbox.write(".env", "KEY=hunter2\n");
+    sandbox.ok("protect .env");
+    let step = sandbox.step("cp .env copy.txt; git add .env");
+    sandbox.ok(&format!("show {step}")).says("copy.txt").never_says("hunter2");
+    sandbox.step("echo KEY=hunter3 > .env");
+    sandbox.write(".env", "KEY=hunter4\n");
+    sandbox.ok("diff").says(".env").never_says("hunter");
+}
+
+#[test]
+fn a_git_folder_by_another_name_is_never_rewound() {
+    let sandbox = Sandbox::with(&[("a", "1")]);
+    sandbox.sh("git init -q --separate-git-dir=.bare; git add a; git commit -qm one");
+    let checkpoint = sandbox.capture();
+    let head = sandbox.sh("echo 2 > a; git commit -qam two; git rev-parse HEAD");
+    sandbox.rewind(&checkpoint);
+    assert_eq!((sandbox.read("a").as_str(), sandbox.sh("git fsck && git rev-parse HEAD")), ("1", head));
+}
+
+#[test]
+fn a_stray_dot_git_does_not_lift_the_ignore_rules() {
+    let sandbox = Sandbox::repository(&[(".gitignore", "data\n"), ("data/db", "1"), ("data/.git", "")]);
+    let checkpoint = sandbox.capture();
+    sandbox.write("data/db", "2");
+    sandbox.rewind(&checkpoint);
+    assert_eq!(sandbox.read("data/db"), "2");
+}
+
+#[test]
+fn an_ignored_lockfile_of_dependencies_comes_back() {
+    let sandbox =
+        Sandbox::repository(&[(".gitignore", "*.lock\n"), ("Cargo.lock", "pins"), ("server.lock", "1")]);
+    sandbox.step("git clean -fdxq");
+    sandbox.undo();
+    assert!(sandbox.exists("Cargo.lock") && !sandbox.exists("server.lock"));
+}

@@ -128,3 +128,38 @@ fn near_a_quota_the_rule_drops_the_oldest_steps_and_work_goes_on() {
         assert_eq!(sandbox.read("f"), format!("{}\n", 29 - steps));
     }
 }
+
+#[test]
+fn an_undo_stays_as_long_as_the_step_that_it_took_back() {
+    let sandbox = Sandbox::new();
+    let step = sandbox.step("touch n");
+    sandbox.ok(&format!("pin {step}"));
+    sandbox.undo();
+    sandbox.write("n", "");
+    sandbox.capture();
+    sandbox.ok("prune --older-than 0s --confirm");
+    sandbox.refused("undo --confirm", "FAILED_PRECONDITION");
+}
+
+#[test]
+fn no_more_goes_than_was_shown() {
+    let sandbox = Sandbox::new();
+    (0..3).for_each(|number| drop(sandbox.step(&format!("touch {number}"))));
+    let workspace = sandbox.open();
+    let mut request = backtrail_core::Prune { names: vec!["@~1".into()], ..Default::default() };
+    request.reviewed = Some(workspace.plan_pruning(&request).unwrap());
+    sandbox.step("touch later");
+    assert_eq!(workspace.prune(&request).unwrap_err().code, backtrail_core::Code::Conflict);
+}
+
+#[test]
+fn a_pruned_secret_is_gone_from_the_database_file() {
+    let sandbox = Sandbox::with(&[(".env", "TOPSECRETVALUE123")]);
+    sandbox.ok("protect .env");
+    sandbox.step("touch a");
+    sandbox.ok("protect --remove .env");
+    let holders = || sandbox.sh("grep -rla TOPSECRETVALUE123 ../store || true");
+    assert_ne!(holders(), "");
+    sandbox.ok("prune --older-than 0s --confirm");
+    assert_eq!(holders(), "");
+}

@@ -187,3 +187,94 @@ fn undo_takes_a_step_and_not_a_checkpoint() {
     assert!(error["hint"].as_str().unwrap().contains("backtrail rewind"));
     sandbox.refused("undo s99 --confirm", "NOT_FOUND");
 }
+
+#[test]
+fn a_retry_with_the_missing_option_finishes_the_same_step() {
+    let sandbox = Sandbox::repository(&[(".gitignore", "*.log\n"), ("a", "1\n"), ("x.log", "old\n")]);
+    sandbox.step("touch good");
+    sandbox.step("echo agent > a; echo bad > x.log; touch new");
+    sandbox.write("a", "mine\n");
+    sandbox.ok("undo --confirm --skip-conflicts");
+    sandbox.ok("undo --confirm --force");
+    assert_eq!(sandbox.read("a"), "1\n");
+    sandbox.ok("undo --confirm --all");
+    assert_eq!((sandbox.read("x.log").as_str(), sandbox.exists("good")), ("old\n", true));
+    sandbox.ok("undo --confirm --all --force");
+    assert!(!sandbox.exists("good"));
+}
+
+#[test]
+fn an_ignored_file_can_be_named_after_its_step_was_undone() {
+    let sandbox = Sandbox::repository(&[(".gitignore", "*.db\n"), ("src/a", "1"), ("src/x.db", "old")]);
+    sandbox.step("touch first");
+    sandbox.step("printf new > src/x.db; printf 2 > src/a");
+    sandbox.ok("undo --confirm -- src");
+    assert_eq!(
+        [sandbox.read("src/a"), sandbox.read("src/x.db")],
+        ["1", "new"],
+        "a folder does not name what it ignores"
+    );
+    sandbox.undo();
+    sandbox.ok("undo --confirm -- src/x.db");
+    assert_eq!(sandbox.read("src/x.db"), "old");
+}
+
+#[test]
+fn the_suggested_rewind_takes_back_only_the_hand_edit() {
+    let sandbox = Sandbox::with(&[("a", &numbered(9)), ("my file", "kept")]);
+    sandbox.step("echo bad >> a");
+    sandbox.sh("rm 'my file'; sed -i 1s/1/mine/ a");
+    let left = sandbox.undo()["preview"]["left_alone"].take();
+    assert_eq!(strings(&left, "path"), ["my file"]);
+    sandbox.sh(&left[0]["command"].as_str().unwrap().replace(" -- ", " --confirm -- "));
+    assert_eq!(
+        [sandbox.read("a"), sandbox.read("my file")],
+        [numbered(9).replacen('1', "mine", 1), "kept".into()]
+    );
+}
+
+#[test]
+fn a_line_is_taken_from_between_lines_that_were_added_later() {
+    let sandbox = Sandbox::with(&[("a", "1\n")]);
+    let steps = ["A", "B", "C"].map(|line| sandbox.step(&format!("echo {line} >> a")));
+    sandbox.ok(&format!("undo {} --confirm", steps[1]));
+    assert_eq!(sandbox.read("a"), "1\nA\nC\n");
+}
+
+#[test]
+fn what_was_not_stored_is_never_deleted_under_its_new_name() {
+    let sandbox = Sandbox::repository(&[(".gitignore", "/data\n")]);
+    sandbox.sh("echo KEY=hunter2 > .env; mkdir data; cd data; seq 1100 | xargs touch");
+    crate::support::settle();
+    let step = sandbox.step("mv .env notes.txt; mkdir old; mv data old/data; touch old/new");
+    sandbox.ok(&format!("show {step}")).never_says("hunter2");
+    sandbox.ok("undo --confirm").says("mv old/data data").says("a secret under a new name");
+    assert!(sandbox.exists("notes.txt") && sandbox.exists("old/data/1100") && !sandbox.exists("old/new"));
+}
+
+#[test]
+fn a_followed_rename_takes_back_its_mode_too() {
+    let sandbox = Sandbox::with(&[("a", &numbered(9))]);
+    let mode = sandbox.mode("a");
+    sandbox.step("mv a b; chmod +x b");
+    sandbox.sh("echo mine >> b");
+    sandbox.undo();
+    assert_eq!((sandbox.read("a"), sandbox.mode("a")), (numbered(9) + "mine\n", mode));
+}
+
+#[test]
+fn no_reset_is_suggested_for_a_commit_of_the_users() {
+    let sandbox = Sandbox::repository(&[]);
+    sandbox.step("touch x; git stash");
+    sandbox.sh("git commit -q --allow-empty -m mine");
+    sandbox.ok("undo --confirm").never_says("git reset").says("stashes");
+}
+
+#[test]
+fn a_title_does_not_hide_a_step() {
+    let sandbox = Sandbox::new();
+    let step = sandbox.step("touch a");
+    sandbox.ok(&format!("capture --title {step}"));
+    sandbox.ok(&format!("undo {step} --confirm"));
+    assert!(!sandbox.exists("a"));
+}

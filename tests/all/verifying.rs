@@ -24,7 +24,7 @@ fn damage_is_named_by_checkpoint_and_path_and_healed_from_the_workspace() {
         (&report["healed"], &report["damaged"]),
         (&json!(["d/still"]), &json!([{ "path": "d/lost", "checkpoints": [first] }]))
     );
-    mentions(&report["error"], "1 paths", "backtrail prune");
+    mentions(&report["error"], "1 path", "backtrail prune");
     assert_eq!(sandbox.ok("cat @ d/still").stdout, "here");
 
     sandbox.write("found-in-a-backup", "old");
@@ -91,4 +91,17 @@ fn removing_a_project_needs_consent_and_touches_no_folder() {
     sandbox.ok("projects remove . --confirm");
     assert_eq!((sandbox.read("f").as_str(), &sandbox.json("status")["protected"]), ("1", &json!(false)));
     assert_eq!(other.json("projects")["projects"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_lost_file_can_be_skipped() {
+    let sandbox = Sandbox::with(&[("d/lost", "one"), ("d/sound", "two")]);
+    let checkpoint = sandbox.capture();
+    sandbox.sh("rm -r d");
+    assert_eq!(sandbox.database().execute("DELETE FROM objects WHERE id = ?", [ObjectId::of(b"one")]), Ok(1));
+    sandbox.run(&format!("rewind {checkpoint} --confirm")).exits(4).says("--skip-conflicts");
+    sandbox
+        .ok(&format!("rewind {checkpoint} --confirm --skip-conflicts"))
+        .says("d/lost: its stored copy is damaged");
+    assert_eq!((sandbox.read("d/sound").as_str(), sandbox.exists("d/lost")), ("two", false));
 }

@@ -1,8 +1,8 @@
-use backtrail_snapshot::scan::Scope;
 use backtrail_store::{Commit, Staging};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::locked::Sight;
 use crate::operation::Operation;
 use crate::provenance::Provenance;
 use crate::text::checked_title;
@@ -56,7 +56,7 @@ impl Workspace {
             origin: request.origin.clone(),
             ..Provenance::new(self.run().id, Trigger::Manual, Phase::Standalone)
         };
-        let present = locked.observe(&objects, Scope::Everything, provenance)?;
+        let present = locked.observe(&objects, Sight::Watched, provenance)?;
         match operation {
             None => locked.commit(&objects, &present, quotas)?,
             Some(operation) => objects.commit(Commit::durable(quotas), || {

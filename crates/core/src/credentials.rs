@@ -45,11 +45,27 @@ static RULES: [Rule; 14] = [
     ),
 ];
 
+/// Too eager to refuse a text for, but a title loses little by them.
+static SHORT_PASSWORDS: [Rule; 4] = [
+    rule(
+        &["pass", "token", "secret", "_key"],
+        r#"(?:PASSW(?:OR)?D|_PASS|TOKEN|SECRET|_KEY)=["']?([^\s"'$]+)"#,
+    ),
+    rule(
+        &["--passw", "--token", "--api-key", "--secret"],
+        r#"--(?:passw(?:or)?d|token|api-key|secret)[= ]["']?([^\s"'$-][^\s"']*)"#,
+    ),
+    rule(&["curl"], r#"\bcurl\b.*?\s(?:-u|--user)[= ]["']?[^\s:]+:([^\s"'$]+)"#),
+    rule(&["mysql", "mariadb"], r#"\b(?:mysql|mariadb)\w*\b.*?\s-p["']?([^\s"'$]+)"#),
+];
+
 /// `text` with every credential replaced by three stars.
 pub fn mask(text: &str) -> String {
     let lower = text.to_ascii_lowercase();
     let mut masked = text.to_owned();
-    for rule in RULES.iter().filter(|rule| rule.clues.iter().any(|clue| lower.contains(clue))) {
+    for rule in
+        RULES.iter().chain(&SHORT_PASSWORDS).filter(|rule| rule.clues.iter().any(|clue| lower.contains(clue)))
+    {
         let regex = rule.compiled.get_or_init(|| Regex::new(rule.pattern).expect("the patterns are tested"));
         let secrets = regex.captures_iter(&masked).filter_map(|found| found.get(1).or(found.get(0)));
         for range in secrets.map(|secret| secret.range()).collect::<Vec<_>>().into_iter().rev() {

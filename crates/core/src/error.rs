@@ -121,7 +121,7 @@ impl From<backtrail_store::Error> for Error {
             DiskFull { .. } => (Code::ResourceExhausted, FREE_SPACE),
             Damaged { .. } => (
                 Code::FailedPrecondition,
-                "put back a copy of that file, or move its folder away and run `backtrail init` to start a new history",
+                "put back a copy of that file, or move the store's folder (the one that holds it) away and run `backtrail init` to start a new history",
             ),
             NewerFormat { .. } => (Code::FailedPrecondition, "upgrade Backtrail; the store was not touched"),
             Busy { .. } => {
@@ -149,7 +149,10 @@ impl From<backtrail_snapshot::Error> for Error {
                     "stop the program that is writing there, then run the command again",
                 );
             }
-            LostContent { .. } => (Code::FailedPrecondition, VERIFY),
+            LostContent { .. } => (
+                Code::FailedPrecondition,
+                "`backtrail verify` mends what can be mended, and a restore with `--skip-conflicts` does the rest",
+            ),
             IndexLocked { .. } => (
                 Code::FailedPrecondition,
                 "wait for Git to finish, or delete that file if no Git is running; `--files-only` leaves the index alone",

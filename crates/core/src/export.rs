@@ -45,6 +45,10 @@ impl Workspace {
             ));
         }
 
+        if destination.components().any(|name| name.as_os_str() == ".git") {
+            let message = format!("{} lies in a .git", printable_path(destination));
+            return Err(Error::new(Code::InvalidArgument, message, "name a folder outside it"));
+        }
         let created = match fs::read_dir(destination).map(|mut entries| entries.next().is_none()) {
             Ok(true) => false,
             Err(error) if error.kind() == io::ErrorKind::NotFound => {

@@ -10,6 +10,7 @@
 #![doc = include_str!("../examples/host.rs")]
 //! ```
 
+mod agent;
 mod capture;
 mod credentials;
 mod error;
@@ -35,11 +36,14 @@ mod text;
 mod time;
 mod verify;
 mod view;
+mod watch;
 mod workspace;
 
+pub use agent::{Action, AgentEvent, Gap, Moment, Reply, ToolCall};
 pub use backtrail_snapshot::diff::{
     Body, Change, ChangeKind, EntryKind, Hunk, Line, LineCount, LineKind, Patch,
 };
+pub use backtrail_snapshot::os::close_inherited_descriptors;
 pub use backtrail_snapshot::plan::{Clash, Conflict, ConflictKind, LeftAlone, LeftAloneKind};
 pub use backtrail_snapshot::tree::StoragePolicy;
 pub use backtrail_snapshot::{Activity, Environment, Progress, RelPath, printable, printable_path};
@@ -55,7 +59,7 @@ pub use ledger::{
     Trigger, Turn,
 };
 pub use project::Project;
-pub use projects::{ProjectInfo, WorkspaceInfo};
+pub use projects::{ProjectInfo, WorkspaceInfo, serialize_path};
 pub use prune::{Prune, Pruned};
 pub use restore::{Preview, Restore, Restored, Reviewed, Target};
 pub use runs::{
@@ -70,6 +74,7 @@ pub use view::{
     Comparison, Coverage, Event, Exclusions, FileContent, Listed, RepositoryChange, Shown, Summary, Timeline,
     WorkspaceStatus,
 };
+pub use watch::WatcherStatus;
 pub use workspace::Workspace;
 
 /// The `protocol_version` of results.

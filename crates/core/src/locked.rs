@@ -2,17 +2,29 @@
 
 use std::ops::Deref;
 
+use backtrail_snapshot::PathSet;
 use backtrail_snapshot::scan::{Scan, Scanned, Scope};
 use backtrail_snapshot::tree::TreeId;
 use backtrail_store::{CacheEdit, Commit, FileLock, FolderCache, LockMode, Quotas, Staging};
 
 use crate::provenance::{Provenance, root_fingerprint};
+use crate::watch::WatchState;
 use crate::{Checkpoint, CheckpointId, Phase, Result, RunId, Trigger, Workspace};
 
 /// Proof that no other Backtrail process is scanning or writing the workspace, or collecting objects.
 pub(crate) struct Locked<'a> {
     workspace: &'a Workspace,
     _locks: [FileLock; 2],
+}
+
+/// How much of the workspace a scan looks at.
+#[derive(Clone, Copy)]
+pub(crate) enum Sight<'a> {
+    /// What the watcher says has changed, or everything if it cannot say.
+    Watched,
+    Everything,
+    /// What a restore has just written, on its way to this tree.
+    Written(&'a PathSet, TreeId),
 }
 
 /// The workspace as it was just seen, not yet recorded.
@@ -23,13 +35,17 @@ pub(crate) struct Present {
     run: RunId,
     cursor: Option<CheckpointId>,
     cache_edits: Vec<CacheEdit>,
+    /// The watcher's epoch, if one answered.
+    pub watched_in: Option<i64>,
+    /// If it differs from the recorded one.
+    watch: Option<WatchState>,
 }
 
 impl Workspace {
     /// Takes the workspace's lock, and clears up after any process that died holding it.
     pub(crate) fn lock(&self) -> Result<Locked<'_>> {
-        let objects = self.project.hold_objects(None)?;
-        let own = self.project.lock(&self.id().to_string(), LockMode::Exclusive, None)?;
+        let objects = self.project.hold_objects()?;
+        let own = self.project.lock(&self.id().to_string(), LockMode::Exclusive)?;
         let locked = Locked { workspace: self, _locks: [own, objects] };
         locked.recover()?;
         Ok(locked)
@@ -63,14 +79,27 @@ impl Locked<'_> {
     pub fn observe(
         &self,
         objects: &Staging<'_>,
-        scope: Scope<'_>,
+        sight: Sight<'_>,
         provenance: Provenance,
     ) -> Result<Present> {
         let root_fingerprint = root_fingerprint(self.root())?;
         let head = self.ledger().head(self.id())?;
         let same_root = head.as_ref().is_none_or(|head| head.root_fingerprint == root_fingerprint);
-        let scope = if same_root { scope } else { Scope::Everything };
-        let Scanned { tree, cache_edits } = self.scan(objects, scope, head.as_ref().map(|head| head.tree))?;
+        let recorded = self.ledger().watch_state(self.id())?;
+        // Even a full scan asks first, so that the next one can be narrowed to what changes from now on.
+        let watched = if matches!(sight, Sight::Written(..)) { None } else { self.watched_changes(recorded) };
+        let scope = match (sight, &watched) {
+            (Sight::Written(paths, tree), _) if same_root => Scope::Written(paths, tree),
+            (Sight::Watched, Some((_, Some(paths)))) if same_root => Scope::Changed(paths),
+            _ => Scope::Everything,
+        };
+        let Scanned { tree, cache_edits, entered_unwatched } =
+            self.scan(objects, scope, head.as_ref().map(|head| head.tree))?;
+        let token = watched.map(|(token, _)| token);
+        let watch = WatchState {
+            token: token.or(recorded.token),
+            needs_restart: entered_unwatched || (recorded.needs_restart && token.is_none()),
+        };
 
         let run = provenance.run;
         let cursor = self.ledger().cursor(run, self.id())?;
@@ -87,7 +116,15 @@ impl Locked<'_> {
             Some(earlier) => (earlier, false),
             None => (provenance.describe(objects, self.id(), self.root(), tree, head.as_ref())?, true),
         };
-        Ok(Present { checkpoint, is_new, run, cursor, cache_edits })
+        Ok(Present {
+            checkpoint,
+            is_new,
+            run,
+            cursor,
+            cache_edits,
+            watched_in: token.map(|token| token.epoch),
+            watch: (watch != recorded).then_some(watch),
+        })
     }
 
     /// The workspace as it is now, as a checkpoint that is not recorded.
@@ -95,7 +132,7 @@ impl Locked<'_> {
         Ok(self
             .observe(
                 objects,
-                Scope::Everything,
+                Sight::Watched,
                 Provenance::new(self.run().id, Trigger::Manual, Phase::Standalone),
             )?
             .checkpoint)
@@ -144,13 +181,32 @@ impl Locked<'_> {
         if present.cursor != Some(checkpoint.id) {
             ledger.move_cursor(present.run, self.id(), present.cursor, checkpoint.id)?;
         }
+        present.watch.map_or(Ok(()), |watch| ledger.set_watch_state(self.id(), watch))?;
         Ok(self.cache().edit(&present.cache_edits)?)
+    }
+
+    /// Records whatever has changed outside any step. With `everything`, the watcher is not relied on.
+    pub fn record_present(&self, everything: bool) -> Result<()> {
+        let quotas = self.project.settings().quotas();
+        let (objects, sight) = (
+            Staging::new(self.project.store(), quotas),
+            if everything { Sight::Everything } else { Sight::Watched },
+        );
+        let present = self.observe(
+            &objects,
+            sight,
+            Provenance::new(self.run().id, Trigger::CommandBatch, Phase::Before),
+        )?;
+        if !present.is_new && everything {
+            self.close_gaps_since(present.checkpoint.created_at);
+        }
+        self.commit(&objects, &present, quotas)
     }
 
     /// Records `present` on its own, writing nothing if nothing has changed.
     pub fn commit(&self, objects: &Staging<'_>, present: &Present, quotas: Quotas) -> Result<()> {
-        if present.is_new || present.cursor != Some(present.checkpoint.id) || !present.cache_edits.is_empty()
-        {
+        let is_known = !present.is_new && present.cursor == Some(present.checkpoint.id);
+        if !is_known || !present.cache_edits.is_empty() || present.watch.is_some() {
             objects.commit(present.commit(quotas), || self.record(present))?;
         }
         Ok(())

@@ -6,10 +6,10 @@ use crate::ledger::Step;
 use crate::{Checkpoint, CheckpointId, Code, Error, Result, Timestamp, Turn, Workspace};
 
 const SHORTEST_PREFIX: usize = 4;
-const HINT: &str =
-    "`backtrail timeline` lists checkpoints; name one by id, title, `@~2`, `before:s7` or \"10 min ago\"";
+const HINT: &str = "`backtrail timeline` lists checkpoints; name one by id, title, `@~2`, `before:s7` or \"10 min ago\", and put paths after `--`";
 
 /// What a name stands for.
+#[expect(clippy::large_enum_variant, reason = "there is only ever one")]
 pub(crate) enum Named {
     Checkpoint(Checkpoint),
     Step(Step),
@@ -68,12 +68,11 @@ impl Workspace {
         {
             return Ok(Named::Checkpoint(checkpoint));
         }
-        if let Some(checkpoint) = ledger.checkpoint_titled(self.span(), name)? {
-            return Ok(Named::Checkpoint(checkpoint));
-        }
-        match self.step_or_turn(name)? {
-            Some(named) => Ok(named),
-            None => self.derived(name).map(Named::Checkpoint),
+        match (self.step_or_turn(name), ledger.checkpoint_titled(self.span(), name)?) {
+            (Ok(Some(named)), _) => Ok(named),
+            (_, Some(titled)) => Ok(Named::Checkpoint(titled)),
+            (Err(error), None) => Err(error),
+            (Ok(None), None) => self.derived(name).map(Named::Checkpoint),
         }
     }
 

@@ -1,6 +1,5 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
 
 use backtrail_snapshot::Activity;
 use backtrail_store::{Commit, FileLock, LockMode, Quotas, Store};
@@ -112,9 +111,9 @@ impl Project {
     }
 
     /// Takes one of the project's locks, showing any wait as progress.
-    pub(crate) fn lock(&self, name: &str, mode: LockMode, deadline: Option<Instant>) -> Result<FileLock> {
+    pub(crate) fn lock(&self, name: &str, mode: LockMode) -> Result<FileLock> {
         let _waiting = self.home().progress().begin(Activity::Waiting);
-        Ok(FileLock::acquire(&self.lock_path(name), mode, deadline)?)
+        Ok(FileLock::acquire(&self.lock_path(name), mode)?)
     }
 
     fn presence_path(&self, name: &str) -> PathBuf {
@@ -123,7 +122,21 @@ impl Project {
 
     pub(crate) fn announce(&self, name: String) -> Result<Presence> {
         let path = self.presence_path(&name);
-        Ok(Presence { lock: FileLock::acquire(&path, LockMode::Exclusive, None)?, name, path })
+        Ok(Presence { lock: FileLock::acquire(&path, LockMode::Exclusive)?, name, path })
+    }
+
+    /// For work of which there is only one at a time; `None` if another process is doing it.
+    pub(crate) fn try_announce(&self, name: &str) -> Result<Option<FileLock>> {
+        // Somebody who only asks whether it is present holds the lock for a moment too.
+        let attempt = || FileLock::try_acquire(&self.presence_path(name), LockMode::Exclusive);
+        Ok(match attempt()? {
+            None if !self.is_present(name) => attempt()?,
+            lock => lock,
+        })
+    }
+
+    pub(crate) fn wait_until_absent(&self, name: &str) -> Result<()> {
+        Ok(FileLock::acquire(&self.presence_path(name), LockMode::Shared).map(drop)?)
     }
 
     pub(crate) fn is_present(&self, name: &str) -> bool {
@@ -137,8 +150,8 @@ impl Project {
     }
 
     /// Keeps collection from removing objects until the lock is dropped.
-    pub(crate) fn hold_objects(&self, deadline: Option<Instant>) -> Result<FileLock> {
-        self.lock("objects", LockMode::Shared, deadline)
+    pub(crate) fn hold_objects(&self) -> Result<FileLock> {
+        self.lock("objects", LockMode::Shared)
     }
 
     /// Makes the folder now at the workspace's root lead to it.

@@ -17,7 +17,7 @@ pub struct ProjectInfo {
     /// Its name.
     pub name: String,
     /// Its folder.
-    #[serde(serialize_with = "lossy")]
+    #[serde(serialize_with = "serialize_path")]
     pub store: PathBuf,
     /// The size of its files.
     pub disk_bytes: u64,
@@ -35,13 +35,14 @@ pub struct WorkspaceInfo {
     /// Its id.
     pub id: WorkspaceId,
     /// Where it was last seen.
-    #[serde(serialize_with = "lossy")]
+    #[serde(serialize_with = "serialize_path")]
     pub root: PathBuf,
     /// Whether there is no folder there any more.
     pub missing: bool,
 }
 
-pub(crate) fn lossy<S: serde::Serializer>(
+/// Writes a path as JSON text, replacing bytes that are not UTF-8.
+pub fn serialize_path<S: serde::Serializer>(
     path: &Path,
     serializer: S,
 ) -> std::result::Result<S::Ok, S::Error> {
@@ -135,9 +136,19 @@ impl Home {
         project.move_workspace(id, &root, true).map(drop)
     }
 
+    /// Forgets one workspace of `project`. Its folder is not touched, and its history expires like any other.
+    pub fn forget_workspace(&self, project: &str, workspace: WorkspaceId) -> Result<()> {
+        let project = Project::open(self, project)?;
+        let (record, _alone) =
+            (project.ledger().workspace(workspace)?, project.lock("objects", LockMode::Exclusive)?);
+        let _registering = self.lock_registry()?;
+        self.registry().remove(project.name(), workspace, &record.root())?;
+        project.write(|ledger| ledger.retire_workspace(&record))
+    }
+
     /// Deletes a project's store, and with it all its history. No workspace is touched.
     pub fn remove_project(&self, project: &ProjectInfo) -> Result<()> {
-        let _alone = FileLock::acquire(&project.store.join("objects.lock"), LockMode::Exclusive, None)?;
+        let _alone = FileLock::acquire(&project.store.join("objects.lock"), LockMode::Exclusive)?;
         let _registering = self.lock_registry()?;
         let registry = self.registry();
         for found in registry.all().iter().filter(|found| found.project == project.name) {

@@ -1,13 +1,12 @@
 //! Clears up after a process that died in the middle of a write or of a step.
 
-use backtrail_snapshot::scan::Scope;
 use backtrail_snapshot::tree::{Entry, edit};
 use backtrail_snapshot::write::{Journal, Writer};
 use backtrail_snapshot::{RelPath, printable};
 use backtrail_store::{Commit, Quotas, Staging};
 
-use crate::ledger::{Step, Unfinished};
-use crate::locked::Locked;
+use crate::ledger::{Hold, Step, Unfinished};
+use crate::locked::{Locked, Sight};
 use crate::provenance::Provenance;
 use crate::{Phase, RecoveryLevel, Result, Status, StepId, Trigger, Workspace};
 
@@ -18,7 +17,7 @@ impl Workspace {
     pub(crate) fn tidy(&self) -> Result<()> {
         let ledger = self.ledger();
         if !ledger.journals(Some(self.id()))?.is_empty()
-            || ledger.open_steps(self.id())?.iter().any(|step| !self.is_at_work(step))
+            || ledger.open_steps(self.id())?.iter().any(|step| self.is_abandoned(step))
         {
             self.try_lock()?;
         }
@@ -36,7 +35,8 @@ impl Locked<'_> {
                 Unfinished::Fork(journal) => self.recover_fork(id, *journal),
             }
         }
-        for step in ledger.open_steps(self.id())?.into_iter().filter(|step| !self.is_at_work(step)) {
+        for mut step in ledger.open_steps(self.id())?.into_iter().filter(|step| self.is_abandoned(step)) {
+            step.credit.uncertain |= step.calls.iter().any(|call| call.hold == Hold::Hook);
             if let Some(Step { transaction, .. }) = self.close_step(step, Status::Interrupted)? {
                 let (id, title) = (transaction.id, printable(&transaction.title));
                 self.home().notify(format!(
@@ -49,7 +49,16 @@ impl Locked<'_> {
 
     fn recover_write(&self, id: StepId, journal: Journal) -> Result<()> {
         let objects = Staging::new(self.project.store(), Quotas::WAIVED);
-        let writer = Writer::new(self.root(), &objects, journal, self.home().progress())?;
+        let writer = match Writer::new(self.root(), &objects, journal, self.home().progress()) {
+            // Damage to one write's plan must not keep the present from being saved.
+            Err(error) if error.is_lost_object() => {
+                self.home().notify(format!(
+                    "temporary files of step {id} cannot be cleared away: {error}; run `backtrail verify`"
+                ));
+                return Ok(());
+            }
+            writer => writer?,
+        };
         let swept = self.sweep(&writer, &objects, journal);
         if let Some(step) = self.ledger().find_step(id)?.filter(|step| step.transaction.status.is_open()) {
             self.close_interrupted_write(&writer, &objects, step)?;
@@ -64,7 +73,8 @@ impl Locked<'_> {
         objects: &Staging<'_>,
         mut step: Step,
     ) -> Result<()> {
-        let present = self.observe(objects, Scope::Written(&writer.touched()), Provenance::after(&step))?;
+        let present =
+            self.observe(objects, Sight::Written(&writer.touched(), step.after), Provenance::after(&step))?;
         step.close(Status::Interrupted, Some(present.checkpoint.id));
         step.transaction.recovery_level = RecoveryLevel::Partial;
         step.transaction

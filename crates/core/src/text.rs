@@ -1,8 +1,10 @@
-//! The limits on text that callers give: titles, goals, names and keys.
+//! Titles, goals, names and keys: their limits, and the wording of those that Backtrail makes up.
 
 use crate::{Code, Error, Result, credentials};
 
 const LONGEST_TITLE: usize = 500;
+const LONGEST_PROMPT: usize = 4000;
+const LONGEST_CREDENTIAL: usize = 8000;
 const LONGEST_LABEL: usize = 256;
 
 /// A title or a goal that somebody chose, with credentials masked.
@@ -16,9 +18,19 @@ pub fn checked_title(title: &str) -> Result<String> {
 
 /// A command or a prompt as a title: masked, and cut to a length that a list can carry.
 pub fn title_from(text: &str) -> String {
+    masked_beginning(text, LONGEST_TITLE)
+}
+
+/// As much of a prompt as is worth handing back to an agent, masked.
+pub fn prompt_from(text: &str) -> String {
+    masked_beginning(text, LONGEST_PROMPT)
+}
+
+fn masked_beginning(text: &str, characters: usize) -> String {
     // Masking sees more than is kept, so that the cut cannot leave half a credential unrecognised.
-    let masked = credentials::mask(&text.trim().chars().take(16 * LONGEST_TITLE).collect::<String>());
-    match masked.char_indices().nth(LONGEST_TITLE) {
+    let masked =
+        credentials::mask(&text.trim().chars().take(characters + LONGEST_CREDENTIAL).collect::<String>());
+    match masked.char_indices().nth(characters) {
         Some((cut, _)) => format!("{}…", &masked[..cut]),
         None => masked,
     }
@@ -31,4 +43,9 @@ pub fn check_label(what: &str, label: &str) -> Result<()> {
         return Err(Error::new(Code::InvalidArgument, message, "give another"));
     }
     Ok(())
+}
+
+/// "1 step", "2 steps".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -10,7 +10,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::home::{create_private_folder, replace_file};
-use crate::{CheckpointId, Code, Error, Project, Result, Workspace};
+use crate::text::count;
+use crate::{CheckpointId, Code, Error, Project, Result, Status, Workspace};
 
 /// What a check of the whole project found.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
@@ -42,9 +43,9 @@ impl Verified {
     /// The failure that this amounts to, unless it is clean.
     pub fn failure(&self) -> Option<Error> {
         let message = format!(
-            "the store is damaged: {} paths cannot be restored, and it has {} other problems",
-            self.damaged.len(),
-            self.problems.len()
+            "the store is damaged: {} cannot be restored, and it has {}",
+            count(self.damaged.len(), "path"),
+            count(self.problems.len(), "other problem")
         );
         let hint = "other paths and checkpoints are sound; put the lost files back and verify again, or `backtrail prune` the checkpoints by name";
         (!self.clean).then(|| Error::new(Code::FailedPrecondition, message, hint))
@@ -60,7 +61,7 @@ impl Workspace {
             return Ok(found);
         }
         drop(objects_stay);
-        let _alone = self.project.lock("objects", LockMode::Exclusive, None)?;
+        let _alone = self.project.lock("objects", LockMode::Exclusive)?;
         self.project.set_aside(&broken)?;
         for record in self.ledger().workspaces()?.iter().filter(|record| record.root().is_dir()) {
             self.as_run(record.own_run)?.store_again()?;
@@ -125,7 +126,10 @@ impl Project {
                 .for_each(|path| damaged.entry(path.clone()).or_default().push(checkpoint.id));
         }
         let trees: BTreeSet<_> = checkpoints.iter().map(|checkpoint| checkpoint.tree.0).collect();
-        for step in steps.iter().filter(|step| !trees.contains(&step.after.0)) {
+        for step in steps
+            .iter()
+            .filter(|step| step.transaction.status != Status::Failed && !trees.contains(&step.after.0))
+        {
             let lost = damage.paths(step.after)?.iter().find(|path| !damaged.contains_key(*path)).cloned();
             problems.extend(lost.map(|path| format!("what step {} planned for {path} is lost", step.id())));
         }

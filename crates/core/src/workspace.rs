@@ -32,6 +32,11 @@ impl Workspace {
         Ok(Self { project: self.project.clone(), record, root, run, run_is_named: true })
     }
 
+    /// The same workspace, written to as `run`, with all of its history in view.
+    pub(crate) fn acting_as(&self, run: Run) -> Self {
+        Self { run, run_is_named: false, ..self.clone() }
+    }
+
     /// Its name within the project.
     pub fn id(&self) -> WorkspaceId {
         self.record.id

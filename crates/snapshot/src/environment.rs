@@ -23,6 +23,13 @@ impl Environment {
         chosen.or_else(|| Some(self.home()?.join(default)))
     }
 
+    /// The files called `name` in the folders of `PATH`.
+    pub fn programs(&self, name: &str) -> impl Iterator<Item = PathBuf> {
+        let folders =
+            std::env::split_paths(self.get("PATH").unwrap_or_default()).filter(|folder| folder.is_absolute());
+        folders.map(move |folder| folder.join(name)).filter(|file| file.is_file())
+    }
+
     /// Every variable.
     pub fn iter(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
         self.0.iter()

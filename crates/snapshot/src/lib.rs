@@ -23,6 +23,7 @@ mod printable;
 mod progress;
 pub mod scan;
 pub mod tree;
+pub mod watch;
 pub mod write;
 
 pub use environment::Environment;

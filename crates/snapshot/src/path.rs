@@ -107,6 +107,12 @@ impl RelPath {
         pattern
     }
 
+    /// The path as one word of a command that is suggested to a person.
+    pub fn for_shell(&self) -> String {
+        let shown = format!("{}{self}", if self.0.starts_with(b"-") { "./" } else { "" });
+        shlex::try_quote(&shown).map_or_else(|_| shown.clone(), Cow::into_owned)
+    }
+
     /// Reverses [`RelPath::to_text`].
     pub fn from_text(text: &str) -> Option<Self> {
         let mut pieces = text.split('\0');

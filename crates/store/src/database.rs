@@ -1,4 +1,6 @@
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
@@ -43,6 +45,8 @@ impl Commit {
 pub struct Store {
     connection: ReentrantMutex<Connection>,
     path: PathBuf,
+    /// In pages.
+    longest_log: AtomicU32,
 }
 
 impl Store {
@@ -93,7 +97,11 @@ impl Store {
             Ok(connection)
         });
         let connection = configured.map_err(|source| Error::from_sqlite(path, source))?;
-        Ok(Self { connection: ReentrantMutex::new(connection), path: path.to_owned() })
+        Ok(Self {
+            connection: ReentrantMutex::new(connection),
+            path: path.to_owned(),
+            longest_log: LOG_PAGES.into(),
+        })
     }
 
     /// The database file.
@@ -101,9 +109,9 @@ impl Store {
         &self.path
     }
 
-    /// Sets how long a write waits for another process's commit.
-    pub fn set_patience(&self, patience: Duration) -> Result<()> {
-        self.with(|connection| connection.busy_timeout(patience))
+    /// Lets the log grow longer, because a process that stays will call [`Store::shorten_log`] when nobody waits.
+    pub fn leave_log_to_others(&self) {
+        self.longest_log.store(8 * LOG_PAGES, Relaxed);
     }
 
     /// Runs `body` as one transaction, which is rolled back if it fails.
@@ -114,7 +122,9 @@ impl Store {
     ) -> std::result::Result<T, E> {
         let _turn = self.take_turn();
         let synchronous = if commit.durable { "FULL" } else { "NORMAL" };
-        self.batch(&format!("PRAGMA synchronous = {synchronous}; PRAGMA cache_size = -24000"))?;
+        self.batch(&format!(
+            "PRAGMA synchronous = {synchronous}; PRAGMA cache_size = -24000; PRAGMA secure_delete = FAST"
+        ))?;
         let value = self.transaction("BEGIN IMMEDIATE", || {
             self.enforce(commit.quotas)?;
             body()
@@ -146,12 +156,12 @@ impl Store {
     }
 
     /// Moves a long log into the database and starts it afresh.
-    fn shorten_log(&self) -> Result<()> {
+    pub fn shorten_log(&self) -> Result<()> {
         let frames = |mode: &str| {
             let sql = format!("PRAGMA wal_checkpoint({mode})");
             self.one(&sql, (), |row| Ok((row.get::<_, i64>(1)?, row.get::<_, i64>(2)?)))
         };
-        if frames("NOOP")?.0 < i64::from(LOG_PAGES) {
+        if frames("NOOP")?.0 < i64::from(self.longest_log.load(Relaxed)) {
             return Ok(());
         }
         let (logged, moved) = frames("PASSIVE")?;

@@ -2,11 +2,8 @@ use std::fs::{File, TryLockError};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use crate::{Error, Result};
-
-const POLL: Duration = Duration::from_millis(2);
 
 /// Whether others may hold a lock at the same time.
 #[derive(Clone, Copy, Debug)]
@@ -36,25 +33,14 @@ impl FileLock {
         }
     }
 
-    /// Waits for the lock, until `deadline` if there is one.
-    pub fn acquire(path: &Path, mode: LockMode, deadline: Option<Instant>) -> Result<Self> {
-        let Some(deadline) = deadline else {
-            let file = open(path)?;
-            let locking = match mode {
-                LockMode::Shared => file.lock_shared(),
-                LockMode::Exclusive => file.lock(),
-            };
-            return locking.map(|()| Self(file)).map_err(|source| Error::from_io(path, source));
+    /// Waits for the lock.
+    pub fn acquire(path: &Path, mode: LockMode) -> Result<Self> {
+        let file = open(path)?;
+        let locking = match mode {
+            LockMode::Shared => file.lock_shared(),
+            LockMode::Exclusive => file.lock(),
         };
-        loop {
-            if let Some(lock) = Self::try_acquire(path, mode)? {
-                return Ok(lock);
-            }
-            if Instant::now() >= deadline {
-                return Err(Error::Busy { path: path.to_owned() });
-            }
-            std::thread::sleep(POLL);
-        }
+        locking.map(|()| Self(file)).map_err(|source| Error::from_io(path, source))
     }
 }
 

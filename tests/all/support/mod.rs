@@ -4,6 +4,7 @@ mod mount;
 mod picture;
 mod run;
 mod sandbox;
+mod session;
 mod trace;
 
 use std::time::{Duration, Instant};

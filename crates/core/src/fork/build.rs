@@ -4,7 +4,7 @@ use std::fs;
 
 use backtrail_snapshot::diff::changes;
 use backtrail_snapshot::git::{DOT_GIT, Index};
-use backtrail_snapshot::os::Dir;
+use backtrail_snapshot::os::{Dir, Stat};
 use backtrail_snapshot::scan::{Scan, Scanned, Scope};
 use backtrail_snapshot::tree::{Entry, Node};
 use backtrail_snapshot::write::{Donor, NewFolder};
@@ -14,14 +14,30 @@ use backtrail_store::{Commit, FolderCache, Staging};
 use super::{Fork, ForkJournal, Plan, Source};
 use crate::error::IoContext;
 use crate::ledger::Step;
+use crate::ledger::Unfinished;
 use crate::provenance::Provenance;
 use crate::text::checked_title;
 use crate::{
-    Checkpoint, Code, Error, Permission, Phase, Result, Run, RunPolicy, RunState, Status, Transaction,
-    Trigger, Workspace,
+    Checkpoint, Code, Error, Permission, Phase, Result, Run, RunPolicy, RunState, Status, StepId,
+    Transaction, Trigger, Workspace,
 };
 
 impl Workspace {
+    /// Makes the empty folder, and notes which it is, so that no other is ever cleared away in its place.
+    pub(super) fn make_folder(&self, step: StepId, journal: &mut ForkJournal) -> Result<()> {
+        let root = journal.destination();
+        journal.made = Some(
+            fs::create_dir(&root).and_then(|()| Stat::of_path(&root)).doing("create", &root)?.identity(),
+        );
+        self.note_fork(step, journal)
+    }
+
+    pub(super) fn note_fork(&self, step: StepId, journal: &ForkJournal) -> Result<()> {
+        self.project.write_unsynced(|ledger| {
+            ledger.put_journal(step, self.id(), &Unfinished::Fork(Box::new(journal.clone())))
+        })
+    }
+
     pub(super) fn build_fork(
         &self,
         objects: &Staging<'_>,
@@ -72,10 +88,7 @@ impl Workspace {
     fn write_fork(&self, objects: &Staging<'_>, journal: &ForkJournal, source: &Source) -> Result<Scanned> {
         let root = journal.destination();
         let worktree = journal.worktree(self, &root);
-        match &worktree {
-            Some(worktree) => worktree.add()?,
-            None => fs::create_dir(&root).doing("create", &root)?,
-        }
+        worktree.iter().try_for_each(|worktree| worktree.add())?;
         let Source { vouched, differing, scanned_at, .. } = source;
         let donor = Donor {
             dir: &Dir::open(self.root()).doing("open", self.root())?,

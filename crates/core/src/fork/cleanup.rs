@@ -3,13 +3,14 @@
 use std::fs;
 use std::io;
 
+use backtrail_snapshot::os::Stat;
 use backtrail_snapshot::printable_path;
 use backtrail_snapshot::write::NewFolder;
 use backtrail_store::Staging;
 
 use super::ForkJournal;
 use crate::error::IoContext;
-use crate::ledger::{Step, Unfinished};
+use crate::ledger::Step;
 use crate::locked::Locked;
 use crate::{Code, RecoveryLevel, Result, Status, StepId, Workspace};
 
@@ -59,15 +60,18 @@ impl Workspace {
     ) -> Result<Option<String>> {
         let (root, objects) = (journal.destination(), Staging::scratch(self.project.store()));
         let worktree = journal.worktree(self, &root);
-        let folder = match root.symlink_metadata() {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-            found if found.as_ref().is_ok_and(|found| !found.is_dir()) => {
-                return Ok(Some("it is no longer a folder".into()));
-            }
-            found => found
-                .doing("read", &root)
-                .map(|_| Some(NewFolder { root: &root, objects: &objects, tree: journal.tree }))?,
+        let is_ours = match Stat::of_path(&root) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => false,
+            found => Some(found.doing("read", &root)?.identity()) == journal.made,
         };
+        if journal.made.is_none() && failure.is_none() {
+            // The crash may have come just after it was made. This removes only an empty folder.
+            fs::remove_dir(&root).ok();
+        }
+        let folder = is_ours.then_some(NewFolder { root: &root, objects: &objects, tree: journal.tree });
+        if !is_ours && root.symlink_metadata().is_ok() {
+            return self.close_fork(&mut step, failure).map(|()| None);
+        }
         let has_repository = || root.join(".git").exists().then_some("it has become a repository");
         if let Some(drift) = worktree.as_ref().map_or_else(has_repository, |worktree| worktree.drift()) {
             // With the folder gone, a branch that has moved is simply the user's.
@@ -82,9 +86,7 @@ impl Workspace {
             if let Some(path) = stranger.map_or_else(|| folder.empty(), |path| Ok(Some(path)))? {
                 let drift = format!("{path} has been edited");
                 if journal.edited.replace(path.clone()) != Some(path) {
-                    self.project.write_unsynced(|ledger| {
-                        ledger.put_journal(step.id(), self.id(), &Unfinished::Fork(Box::new(journal.clone())))
-                    })?;
+                    self.note_fork(step.id(), journal)?;
                 }
                 return Ok(Some(drift));
             }

@@ -7,6 +7,7 @@ mod validate;
 use std::path::{Path, PathBuf};
 
 use backtrail_snapshot::git::{Repository, Vouched, Worktree};
+use backtrail_snapshot::os::Identity;
 use backtrail_snapshot::plan::LeftAlone;
 use backtrail_snapshot::tree::TreeId;
 use backtrail_snapshot::{PathSet, RelPath};
@@ -119,6 +120,8 @@ pub(crate) struct ForkJournal {
     /// The files.
     pub tree: TreeId,
     nonce: u64,
+    /// The folder, once this fork has made it.
+    made: Option<Identity>,
     /// The path whose edit last stopped the clean-up.
     edited: Option<RelPath>,
 }
@@ -148,7 +151,7 @@ impl ForkJournal {
 impl Workspace {
     /// Makes a new workspace from a checkpoint: for a repository, a linked worktree on a new branch.
     pub fn fork(&self, request: &Fork) -> Result<Forked> {
-        let _objects_stay = self.project.hold_objects(None)?;
+        let _objects_stay = self.project.hold_objects()?;
         let (ledger, quotas) = (self.ledger(), self.project.settings().quotas());
         let objects = Staging::new(self.project.store(), quotas);
         let operation = Operation::new(self, request.operation_key.as_deref(), &("fork", request))?;
@@ -159,7 +162,7 @@ impl Workspace {
             return self.forked(&objects, &done.transaction, true);
         }
         locked.authorise(&request.authority, false)?;
-        let plan = locked.plan_fork(&objects, request, operation, earlier.as_ref())?;
+        let mut plan = locked.plan_fork(&objects, request, operation, earlier.as_ref())?;
         let Plan { current, target, journal, .. } = &plan;
         let presence = self.project.announce(journal.presence())?;
         let title = title_from(&format!(
@@ -187,7 +190,9 @@ impl Workspace {
         // Writing the files takes seconds, during which the source's agents must not wait.
         drop(locked);
 
-        let built = self.build_fork(&objects, request, &plan, step.clone());
+        let built = self
+            .make_folder(step.id(), &mut plan.journal)
+            .and_then(|()| self.build_fork(&objects, request, &plan, step.clone()));
         self.settle_fork(step.id(), plan.journal, built.as_ref().err().map(|error| error.code));
         drop(presence);
         self.forked(&objects, &built?, false)

@@ -80,6 +80,7 @@ impl Locked<'_> {
             git,
             tree,
             nonce: ids::random(),
+            made: None,
             edited: None,
         };
         let source = self.look_at_source(&target, &journal)?;

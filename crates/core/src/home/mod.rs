@@ -168,6 +168,6 @@ impl Home {
         files::create_home(self.folder())?;
         create_private_folder(&self.projects_folder())?;
         create_private_folder(self.registry().folder())?;
-        Ok(FileLock::acquire(&self.folder().join("registry.lock"), LockMode::Exclusive, None)?)
+        Ok(FileLock::acquire(&self.folder().join("registry.lock"), LockMode::Exclusive)?)
     }
 }

@@ -6,6 +6,7 @@ mod checkpoints;
 mod journal;
 mod prunings;
 mod runs;
+mod sessions;
 mod transactions;
 mod workspaces;
 
@@ -19,6 +20,7 @@ pub use prunings::Pruning;
 pub use runs::{Cursor, Run, Turn};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+pub(crate) use sessions::{Session, TurnRecord};
 pub(crate) use transactions::{Call, Credit, Hold, Step};
 pub use transactions::{Status, Transaction, TransactionKind};
 pub(crate) use workspaces::WorkspaceRecord;

@@ -80,7 +80,7 @@ pub struct Cursor {
 impl Ledger<'_> {
     pub fn add_run(self, run: Run) -> Result<Run> {
         let run = Run { id: RunId(self.next_number("runs")?), ..run };
-        self.change("INSERT INTO runs VALUES (?, ?, NULL, ?)", (run.id, run.workspace_id, Json(&run)))?;
+        self.change("INSERT INTO runs VALUES (?, ?, ?)", (run.id, run.workspace_id, Json(&run)))?;
         Ok(run)
     }
 
@@ -94,6 +94,7 @@ impl Ledger<'_> {
     /// Its history stays.
     pub fn remove_run(self, id: RunId) -> Result<()> {
         self.change("DELETE FROM cursors WHERE run = ?", [id])?;
+        self.change("DELETE FROM sessions WHERE run = ?", [id])?;
         self.change("DELETE FROM runs WHERE id = ?", [id])
     }
 
@@ -104,8 +105,10 @@ impl Ledger<'_> {
 
     /// A Run that holds a live lease in the workspace.
     pub fn leased_run(self, workspace: WorkspaceId) -> Result<Option<Run>> {
-        let runs: Vec<Run> =
-            self.records("SELECT record FROM runs WHERE session IS NULL AND workspace = ?", [workspace])?;
+        let runs: Vec<Run> = self.records(
+            "SELECT record FROM runs WHERE workspace = ? AND record -> 'lease' IS NOT NULL",
+            [workspace],
+        )?;
         Ok(runs.into_iter().find(|run| run.live_lease().is_some()))
     }
 

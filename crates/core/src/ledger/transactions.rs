@@ -135,9 +135,15 @@ pub struct Step {
     /// The paths that the request was narrowed to.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub narrowed_to: Vec<RelPath>,
+    /// The ignored and uncertain paths that it left for a request that names them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spared: Vec<RelPath>,
     /// The interrupted steps that this one finished.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resumes: Vec<StepId>,
+    /// The watcher's epoch when it began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub watched_in: Option<i64>,
     /// For the after checkpoint.
     #[serde(default, skip_serializing_if = "Origin::is_empty")]
     pub origin: Origin,
@@ -155,6 +161,9 @@ pub struct Credit {
     pub anything: bool,
     /// Whether those other changes may be somebody else's.
     pub uncertain: bool,
+    /// Other Runs' steps that had lapsed when it began. If one then ends after all, it was at work meanwhile.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lapsed_beside: Vec<StepId>,
 }
 
 /// One tool call or command inside an open step.
@@ -173,6 +182,8 @@ pub enum Hold {
     Process,
     /// Nothing: a host said that it began. It also lasts while its Run holds a lease.
     Host,
+    /// Nothing: an agent's hook said that it began. Its end may come long after its lease has lapsed, or never.
+    Hook,
 }
 
 impl TransactionKind {
@@ -204,7 +215,7 @@ impl Status {
 impl Credit {
     /// For a write of ours, which changed exactly what it planned.
     pub fn planned() -> Self {
-        Self { named: vec![RelPath::root()], anything: true, uncertain: false }
+        Self { named: vec![RelPath::root()], anything: true, ..Self::default() }
     }
 
     /// Every path that may be the step's.
@@ -255,7 +266,9 @@ impl Step {
             after: before.tree,
             credit,
             narrowed_to: Vec::new(),
+            spared: Vec::new(),
             resumes: Vec::new(),
+            watched_in: None,
             origin: Origin::default(),
             calls: Vec::new(),
         }
@@ -263,6 +276,11 @@ impl Step {
 
     pub fn id(&self) -> StepId {
         self.transaction.id
+    }
+
+    /// Whether Backtrail wrote it, as opposed to being told of it.
+    pub fn is_own_write(&self) -> bool {
+        self.credit.named.first().is_some_and(RelPath::is_root)
     }
 
     /// The checkpoints that it cannot do without.
@@ -356,14 +374,9 @@ impl Ledger<'_> {
             .transpose()
     }
 
-    /// Forgets the turns, and the operation keys, whose steps are gone.
-    pub fn remove_remains_of_steps(self) -> Result<()> {
-        self.change("DELETE FROM operations WHERE step NOT IN (SELECT id FROM transactions)", ())?;
-        self.change(
-            "DELETE FROM turns WHERE id NOT IN (SELECT turn FROM transactions WHERE turn IS NOT NULL)
-             AND id NOT IN (SELECT max(id) FROM turns WHERE run IN (SELECT id FROM runs) GROUP BY run)",
-            (),
-        )
+    /// Forgets the operation keys whose steps are gone.
+    pub fn remove_keys_without_steps(self) -> Result<()> {
+        self.change("DELETE FROM operations WHERE step NOT IN (SELECT id FROM transactions)", ())
     }
 
     /// A turn's steps in one workspace, newest first.

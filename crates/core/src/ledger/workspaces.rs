@@ -4,6 +4,7 @@ use backtrail_snapshot::RelPath;
 use serde::{Deserialize, Serialize};
 
 use super::{Checkpoint, Json, Ledger, Run};
+use crate::watch::WatchState;
 use crate::{CheckpointId, Code, Error, Result, RunId, Timestamp, WorkspaceId};
 
 /// How the timeline names the Run that a workspace's commands write to.
@@ -20,6 +21,9 @@ pub struct WorkspaceRecord {
     /// When it was last moved by hand. Older checkpoints know it by other inodes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub relinked_at: Option<Timestamp>,
+    /// Its folder is gone for good, and its history is left to expire.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retired: bool,
 }
 
 impl WorkspaceRecord {
@@ -43,8 +47,9 @@ impl Ledger<'_> {
             root: RelPath::from_top(root),
             own_run,
             relinked_at: None,
+            retired: false,
         };
-        self.change("INSERT INTO workspaces VALUES (?, NULL, ?)", (id, Json(&record)))?;
+        self.change("INSERT INTO workspaces VALUES (?, NULL, NULL, ?)", (id, Json(&record)))?;
         Ok(record)
     }
 
@@ -62,8 +67,17 @@ impl Ledger<'_> {
         })
     }
 
+    /// Those that are not retired.
     pub fn workspaces(self) -> Result<Vec<WorkspaceRecord>> {
-        self.records("SELECT record FROM workspaces ORDER BY id", ())
+        self.records("SELECT record FROM workspaces WHERE record -> 'retired' IS NULL ORDER BY id", ())
+    }
+
+    /// Lets go of all that keeps a workspace's history from expiring.
+    pub fn retire_workspace(self, record: &WorkspaceRecord) -> Result<()> {
+        self.update_workspace(&WorkspaceRecord { retired: true, ..record.clone() })?;
+        self.change("UPDATE workspaces SET head = NULL, watch = NULL WHERE id = ?", [record.id])?;
+        self.change("DELETE FROM cursors WHERE workspace = ?", [record.id])?;
+        self.change("DELETE FROM folder_cache WHERE workspace = ?", [record.id])
     }
 
     pub fn all_heads(self) -> Result<Vec<CheckpointId>> {
@@ -76,6 +90,16 @@ impl Ledger<'_> {
             "SELECT record FROM checkpoints WHERE id = (SELECT head FROM workspaces WHERE id = ?)",
             [id],
         )
+    }
+
+    pub fn watch_state(self, id: WorkspaceId) -> Result<WatchState> {
+        Ok(self
+            .record("SELECT watch FROM workspaces WHERE id = ? AND watch IS NOT NULL", [id])?
+            .unwrap_or_default())
+    }
+
+    pub fn set_watch_state(self, id: WorkspaceId, state: WatchState) -> Result<()> {
+        self.change("UPDATE workspaces SET watch = ? WHERE id = ?", (Json(state), id))
     }
 
     pub fn set_head(self, id: WorkspaceId, head: CheckpointId) -> Result<()> {

@@ -50,10 +50,10 @@ fn credit(objects: &Staging<'_>, steps: &[&Step]) -> Result<Credit> {
         return Ok(Credit {
             named: steps.iter().flat_map(|step| step.credit.named.clone()).collect(),
             anything: true,
-            uncertain: false,
+            ..Credit::default()
         });
     }
     let certain: PathSet =
         own.iter().filter(|path| path.names().fold(&others, PathSet::child).is_empty()).collect();
-    Ok(Credit { named: certain.paths(), anything: true, uncertain: true })
+    Ok(Credit { named: certain.paths(), anything: true, uncertain: true, ..Credit::default() })
 }

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use self::selection::{History, Rule, Selection};
 use crate::names::Named;
-use crate::{CheckpointId, Error, Project, Pruning, Result, StepId, Timestamp, TurnId, Workspace};
+use crate::{CheckpointId, Code, Error, Project, Pruning, Result, StepId, Timestamp, TurnId, Workspace};
 
 /// The holder of the pins that users set.
 const USER: &str = "user";
@@ -26,6 +26,8 @@ pub struct Prune {
     pub names: Vec<String>,
     /// Removes automatic checkpoints and steps that are older than this.
     pub older_than: Option<Duration>,
+    /// Refuses if any history would go that this plan did not show.
+    pub reviewed: Option<Pruned>,
 }
 
 /// What a pruning removed, or would remove.
@@ -49,6 +51,12 @@ impl Pruned {
     /// Whether any history goes, beyond objects that nothing names.
     pub fn removes_history(&self) -> bool {
         !self.checkpoints.is_empty() || !self.steps.is_empty()
+    }
+
+    fn is_within(&self, other: &Self) -> bool {
+        // Both lists are sorted.
+        self.checkpoints.iter().all(|id| other.checkpoints.binary_search(id).is_ok())
+            && self.steps.iter().all(|id| other.steps.binary_search(id).is_ok())
     }
 }
 
@@ -75,13 +83,20 @@ impl Workspace {
     /// Removes history from the whole project, and gives the disk space back. Other operations wait meanwhile.
     pub fn prune(&self, request: &Prune) -> Result<Pruned> {
         self.tidy()?;
-        let alone = self.project.lock("objects", LockMode::Exclusive, None)?;
-        self.project.prune(&self.rule(request)?, Some(&alone))
+        let alone = self.project.lock("objects", LockMode::Exclusive)?;
+        let rule = self.rule(request)?;
+        if let Some(reviewed) = &request.reviewed
+            && !self.project.prune(&rule, None)?.is_within(reviewed)
+        {
+            let message = "the history changed while the plan was shown; nothing was removed";
+            return Err(Error::new(Code::Conflict, message, "run the command again to see the new plan"));
+        }
+        self.project.prune(&rule, Some(&alone))
     }
 
     fn rule(&self, request: &Prune) -> Result<Rule> {
         let mut rule = match request {
-            Prune { older_than: None, names } if names.is_empty() => self.project.retention_rule(),
+            Prune { older_than: None, names, .. } if names.is_empty() => self.project.retention_rule(),
             Prune { older_than, .. } => {
                 Rule { expired_before: older_than.map(|age| Timestamp::now() - age), ..Rule::default() }
             }
@@ -132,7 +147,8 @@ impl Project {
             collapsed.iter().try_for_each(|step| ledger.insert_step(step))?;
             runs.iter().try_for_each(|&id| ledger.remove_run(id))?;
             ledger.remove_checkpoints(&checkpoints)?;
-            ledger.remove_remains_of_steps()?;
+            ledger.remove_keys_without_steps()?;
+            ledger.remove_turns(history.turns_of(&steps))?;
             let (checkpoints, steps) = (pruned.checkpoints.len() as u64, pruned.steps.len() as u64);
             let pruning = Pruning {
                 at: Timestamp::now(),

@@ -1,13 +1,11 @@
 //! The retention rule, and the warning that a quota is near.
 
-use std::time::Duration;
-
 use backtrail_store::{FileLock, LockMode, Quota, Usage};
 
 use super::selection::Rule;
+use crate::time::DAY;
 use crate::{Project, Result, SettingsLayer, Timestamp};
 
-const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const USUAL_DAYS: u16 = 30;
 const WARNING_PERCENT: u64 = 80;
 const CROWDED_PERCENT: u64 = 90;
@@ -48,7 +46,7 @@ impl Project {
 
     /// Runs the retention rule if it is due and nobody else is at work, then warns of a quota that is near.
     /// The caller has done its work and holds no lock, so a failure here is only a notice.
-    pub(crate) fn look_after_quotas(&self) {
+    pub fn look_after_quotas(&self) {
         if let Err(error) = self.retain().and_then(|()| self.warn_of_quota()) {
             self.home().notify(format!("old history could not be pruned: {error}"));
         }
@@ -65,7 +63,8 @@ impl Project {
         Ok(())
     }
 
-    pub(crate) fn is_retention_due(&self) -> Result<bool> {
+    /// Whether [`Project::look_after_quotas`] would prune. Hooks leave that to another process.
+    pub fn is_retention_due(&self) -> Result<bool> {
         let days = self.settings().retention.days;
         if days == 0 {
             return Ok(false);

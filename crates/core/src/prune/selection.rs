@@ -7,7 +7,7 @@ use backtrail_store::{Inventory, Quota, Quotas, Staging, Usage};
 
 use super::collapse::collapse;
 use crate::ledger::{Ledger, Step, Unfinished};
-use crate::{Checkpoint, CheckpointId, Code, Error, Result, Run, RunId, StepId, Timestamp};
+use crate::{Checkpoint, CheckpointId, Code, Error, Result, Run, RunId, StepId, Timestamp, TurnId};
 
 /// What is to go.
 #[derive(Default)]
@@ -152,11 +152,25 @@ impl History {
             None => (units.iter().collect(), Vec::new()),
         };
         whole.into_iter().try_for_each(|unit| kept.unit(unit))?;
+        // Without the undo that took it back, a step that stays would stand again.
+        for step in self.steps.iter().rev().filter(|step| !named_step(step)) {
+            if step.transaction.reverses.iter().chain(&step.resumes).any(|id| kept.steps.contains(id)) {
+                kept.step(step)?;
+            }
+        }
         let steps = self.steps.iter().map(Step::id).filter(|id| !kept.steps.contains(id)).collect();
         collapsed.iter().try_for_each(|step| kept.step(step))?;
         let checkpoints =
             self.checkpoints.keys().copied().filter(|id| !kept.checkpoints.contains(id)).collect();
         Ok(Selection { checkpoints, steps, collapsed, runs, marker: kept.marker })
+    }
+
+    pub fn turns_of(&self, steps: &BTreeSet<StepId>) -> BTreeSet<TurnId> {
+        self.steps
+            .iter()
+            .filter(|step| steps.contains(&step.id()))
+            .filter_map(|step| step.transaction.turn_id)
+            .collect()
     }
 
     fn is_unfinished(&self, step: &Step) -> bool {

@@ -8,55 +8,125 @@ use backtrail_snapshot::{PathSet, RelPath};
 use backtrail_store::Staging;
 
 use crate::ledger::Step;
-use crate::{Result, Status, StepId, TransactionKind, Workspace};
+use crate::{Restore, Result, Status, StepId, Target, TransactionKind, Workspace};
 
 /// A walk over the steps that have ended, newest first, which knows which of them still stand.
 pub struct History<'a> {
     workspace: &'a Workspace,
     objects: &'a Staging<'a>,
     steps: Box<dyn Iterator<Item = Result<Step>> + 'a>,
+    request: &'a Restore,
     paths: &'a PathSet,
+    /// Whether no step has been met yet.
+    at_newest: bool,
+    /// The workspace as it is taken to be now.
+    live: TreeId,
     /// Steps that a later, standing step has taken back or finished.
     superseded: BTreeSet<StepId>,
+    /// Steps of which an undo left something that the request asks for.
+    unfinished: BTreeSet<StepId>,
     /// For each step, the trees before and after every standing step that took back any of it.
     reversals: BTreeMap<StepId, Vec<[TreeId; 2]>>,
 }
 
 impl<'a> History<'a> {
-    /// For a request that is narrowed to `paths`.
-    pub fn new(workspace: &'a Workspace, objects: &'a Staging<'a>, paths: &'a PathSet) -> Self {
+    /// For a `request` that is narrowed to `paths`.
+    pub fn new(
+        workspace: &'a Workspace,
+        objects: &'a Staging<'a>,
+        request: &'a Restore,
+        paths: &'a PathSet,
+        live: TreeId,
+    ) -> Self {
         // Another Run may have taken back this Run's steps, so all are walked.
         let steps = Box::new(workspace.ledger().history(workspace.whole_span()));
-        Self { workspace, objects, steps, paths, superseded: BTreeSet::new(), reversals: BTreeMap::new() }
+        Self {
+            workspace,
+            objects,
+            steps,
+            request,
+            paths,
+            at_newest: true,
+            live,
+            superseded: BTreeSet::new(),
+            unfinished: BTreeSet::new(),
+            reversals: BTreeMap::new(),
+        }
+    }
+
+    /// The step with all that is known of it by now; `None` if there is nothing in it to take back.
+    pub fn as_it_stands(&self, mut step: Step) -> Result<Option<Step>> {
+        match step.transaction.status {
+            _ if step.transaction.kind == TransactionKind::Fork
+                || step.transaction.workspace_id != self.workspace.id() =>
+            {
+                return Ok(None);
+            }
+            Status::Failed | Status::Applying => return Ok(None),
+            // No end has come, so all that has changed since may be its own, or anybody's.
+            Status::Prepared => (step.after, step.credit.uncertain) = (self.live, true),
+            Status::Completed | Status::Interrupted => {}
+        }
+        for &other in &step.credit.lapsed_beside {
+            step.credit.uncertain |= self
+                .workspace
+                .ledger()
+                .find_step(other)?
+                .is_some_and(|other| other.transaction.status == Status::Completed);
+        }
+        Ok(Some(step))
+    }
+
+    /// Those of `steps` that there is something to take back in, once all that could have done so has been seen.
+    pub fn takeable(&mut self, steps: Vec<Step>) -> Result<Vec<Step>> {
+        let oldest = steps.iter().map(Step::id).min();
+        while self.older()?.is_some_and(|(step, _)| oldest.is_some_and(|oldest| step.id() > oldest)) {}
+        steps.into_iter().filter_map(|step| self.as_it_stands(step).transpose()).collect()
     }
 
     /// The next older step that ended without failing, and whether it still stands.
-    pub fn older(&mut self) -> Result<Option<(Step, bool)>> {
+    fn older(&mut self) -> Result<Option<(Step, bool)>> {
         while let Some(step) = self.steps.next().transpose()? {
-            if !matches!(step.transaction.status, Status::Completed | Status::Interrupted) {
-                continue;
-            }
+            let Some(step) = self.as_it_stands(step)? else { continue };
             let stands = !self.superseded.contains(&step.id());
             if stands {
                 self.superseded.extend(&step.resumes);
             }
             if stands && step.transaction.status == Status::Completed {
+                if self.asks_for_the_rest_of(&step) {
+                    self.unfinished.extend(&step.transaction.reverses);
+                }
                 let whole = step.takes_back(self.paths);
                 for &reversed in &step.transaction.reverses {
                     self.reversals.entry(reversed).or_default().push([step.before, step.after]);
-                    self.superseded.extend(whole.then_some(reversed));
+                    self.superseded
+                        .extend((whole && !self.unfinished.contains(&reversed)).then_some(reversed));
                 }
             }
+            self.at_newest = false;
             return Ok(Some((step, stands)));
         }
         Ok(None)
+    }
+
+    /// Whether the request names what `undo` left, or repeats it with the option that it lacked.
+    fn asks_for_the_rest_of(&self, undo: &Step) -> bool {
+        let skipped = undo.transaction.conflicts.iter().map(|conflict| &conflict.path);
+        let (skipped, spared): (PathSet, PathSet) = (skipped.collect(), undo.spared.iter().collect());
+        let insists = |left: &PathSet, option: bool| {
+            (!self.paths.is_everything() || (option && self.at_newest))
+                && !left.intersection(self.paths).is_empty()
+        };
+        undo.transaction.kind == TransactionKind::Undo
+            && matches!(self.request.target, Target::Undo(_))
+            && (insists(&skipped, self.request.force) || insists(&spared, self.request.all))
     }
 
     /// The next older step of the Runs in view that stands and that changed something within the paths.
     fn older_standing(&mut self) -> Result<Option<Step>> {
         while let Some((step, stands)) = self.older()? {
             let in_view = self.workspace.span().run.is_none_or(|run| run == step.transaction.run_id);
-            if stands && in_view && step.transaction.kind != TransactionKind::Fork && self.matters(&step)? {
+            if stands && in_view && self.matters(&step)? {
                 return Ok(Some(step));
             }
         }
@@ -64,7 +134,7 @@ impl<'a> History<'a> {
     }
 
     fn matters(&self, step: &Step) -> Result<bool> {
-        if self.paths.is_everything() {
+        if self.paths.is_everything() && step.transaction.status != Status::Prepared {
             return Ok(step.before != step.after
                 || !step.transaction.reverses.is_empty()
                 || !step.resumes.is_empty());
@@ -92,9 +162,8 @@ impl<'a> History<'a> {
             }
         };
         let Some(turn) = latest.transaction.turn_id else { return self.with_resumed(latest) };
-        let mut steps = self.workspace.ledger().steps_of_turn(self.workspace.id(), turn)?;
-        self.pass(&steps)?;
-        steps.retain(|step| !step.transaction.status.is_open() && !self.superseded.contains(&step.id()));
+        let mut steps = self.takeable(self.workspace.ledger().steps_of_turn(self.workspace.id(), turn)?)?;
+        steps.retain(|step| !self.superseded.contains(&step.id()));
         Ok(steps)
     }
 
@@ -117,19 +186,12 @@ impl<'a> History<'a> {
         Ok([step].into_iter().chain(resumed?.into_iter().flatten()).collect())
     }
 
-    /// Walks on until everything that could have taken back one of `steps` has been seen.
-    pub fn pass(&mut self, steps: &[Step]) -> Result<()> {
-        let oldest = steps.iter().map(Step::id).min();
-        while self.older()?.is_some_and(|(step, _)| oldest.is_some_and(|oldest| step.id() > oldest)) {}
-        Ok(())
-    }
-
-    /// The paths of `step` that have been taken back already, and that `live` has not put forward again.
-    pub fn taken_back(&self, step: StepId, live: TreeId) -> Result<PathSet> {
+    /// The paths of `step` that have been taken back already, and have not been put forward again.
+    pub fn taken_back(&self, step: StepId) -> Result<PathSet> {
         let changed = |old, new| changed_paths(self.objects, old, new);
         let mut paths: Vec<RelPath> = Vec::new();
         for &[before, after] in self.reversals.get(&step).into_iter().flatten() {
-            paths.extend(changed(before, after)?.intersection(&changed(before, live)?).paths());
+            paths.extend(changed(before, after)?.intersection(&changed(before, self.live)?).paths());
         }
         Ok(paths.iter().collect())
     }

@@ -2,8 +2,8 @@
 
 use backtrail_snapshot::diff::{changes, differences};
 use backtrail_snapshot::plan::{LeftAlone, LeftAloneKind, Move, Style};
-use backtrail_snapshot::tree::{Entry, TreeId};
-use backtrail_snapshot::{PathSet, printable};
+use backtrail_snapshot::tree::{Entry, Lookup, TreeId, lookup};
+use backtrail_snapshot::{PathSet, RelPath, printable};
 use backtrail_store::Staging;
 
 use super::history::History;
@@ -36,9 +36,14 @@ impl Intent {
         start: TreeId,
     ) -> Result<Self> {
         let paths = PathSet::filter(request.narrowed_to());
-        let mut history = History::new(workspace, objects, &paths);
+        let mut history = History::new(workspace, objects, request, &paths, start);
         let (steps, nothing) = match &request.target {
-            Target::Rewind(name) => return Self::rewinding(workspace.checkpoint(name)?, request, start),
+            Target::Rewind(name) => {
+                return Self::rewinding(objects, workspace.checkpoint(name)?, request, start);
+            }
+            Target::Undo(None) if !paths.is_everything() => {
+                (history.next_to_undo()?, "there is no step to undo at that path")
+            }
             Target::Undo(None) => (history.next_to_undo()?, "there is no step to undo"),
             Target::Redo => {
                 (history.next_to_redo()?, "there is no undo to redo, or a new step has been made since")
@@ -54,6 +59,33 @@ impl Intent {
                 way_without_steps(workspace, request, start)?,
             ));
         };
+
+        let (gaps, outside) = (workspace.gaps(), changed_outside_steps(workspace, objects, start, &paths)?);
+        let accounted_for = outside.is_empty()
+            && workspace
+                .ledger()
+                .last_finished_step(workspace.id())?
+                .is_some_and(|last| last.id() == newest.id());
+        if let Some(gap) = gaps.iter().rfind(|gap| gap.at > newest.transaction.updated_at).filter(|_| {
+            matches!(request.target, Target::Undo(None))
+                && !newest.transaction.status.is_open()
+                && !accounted_for
+        }) {
+            let message = format!(
+                "a checkpoint was missed after step {} ({}), so that may not be the latest change",
+                newest.id(),
+                gap.reason
+            );
+            let before = workspace
+                .ledger()
+                .checkpoint_at(workspace.whole_span(), gap.at)?
+                .map_or("@".into(), |checkpoint| checkpoint.id.short());
+            let hint = format!(
+                "`backtrail rewind {before}` goes back to before the gap, and `backtrail undo {}` takes back that step alone",
+                newest.id()
+            );
+            return Err(Error::new(Code::FailedPrecondition, message, hint));
+        }
 
         let redoes = newest.transaction.kind == TransactionKind::Undo
             && newest.transaction.status == Status::Completed;
@@ -77,15 +109,30 @@ impl Intent {
                 .unwrap_or(RecoveryLevel::Complete),
             reverses: steps.iter().map(Step::id).collect(),
             resumes: Vec::new(),
-            left_alone: changed_outside_steps(workspace, objects, start, &paths)?,
+            left_alone: outside,
         };
+        let within = gaps
+            .iter()
+            .find(|gap| (intent.target.created_at..=newest.transaction.updated_at).contains(&gap.at));
+        intent.left_alone.extend(within.map(|gap| {
+            LeftAlone::new(
+                LeftAloneKind::Uncertain,
+                RelPath::root(),
+                format!("a checkpoint was missed meanwhile ({}), so some changes may stay", gap.reason),
+            )
+        }));
         for step in &steps {
-            intent.reverse(objects, step, request, history.taken_back(step.id(), start)?)?;
+            intent.reverse(objects, step, request, history.taken_back(step.id())?)?;
         }
         Ok(intent)
     }
 
-    fn rewinding(target: Checkpoint, request: &Restore, start: TreeId) -> Result<Self> {
+    fn rewinding(
+        objects: &Staging<'_>,
+        target: Checkpoint,
+        request: &Restore,
+        start: TreeId,
+    ) -> Result<Self> {
         if target.recovery_level == RecoveryLevel::Unavailable && !request.files_only {
             let message = format!(
                 "checkpoint {} cannot be restored whole: {}",
@@ -93,6 +140,18 @@ impl Intent {
                 target.incomplete_reasons.join("; ")
             );
             return Err(Error::new(Code::FailedPrecondition, message, "`--files-only` restores its files"));
+        }
+        for path in request.narrowed_to() {
+            if [lookup(objects, start, path)?, lookup(objects, target.tree, path)?]
+                == [Lookup::Absent, Lookup::Absent]
+            {
+                let message = format!("{path} is neither here nor in checkpoint {}", target.id.short());
+                return Err(Error::new(
+                    Code::NotFound,
+                    message,
+                    format!("`backtrail ls {}` lists what it holds", target.id.short()),
+                ));
+            }
         }
         let paths = PathSet::filter(request.narrowed_to());
         Ok(Self {
@@ -104,7 +163,7 @@ impl Intent {
             )),
             moves: vec![Move {
                 paths,
-                named: named_by(request),
+                named: named_although_ignored(objects, request, start)?,
                 ..Move::whole(start, target.tree, Style::Exact)
             }],
             level: target.recovery_level,
@@ -146,18 +205,27 @@ impl Intent {
         request: &Restore,
         except: PathSet,
     ) -> Result<()> {
-        let mut named = named_by(request);
+        let (mut certain, mut named) =
+            (named_by(request), named_although_ignored(objects, request, step.after)?);
+        certain.extend(&step.credit.named);
         named.extend(&step.credit.named);
+        self.left_alone.extend(changes_refs(&step.transaction.title).then(|| {
+            LeftAlone::new(
+                LeftAloneKind::Git,
+                RelPath::root(),
+                format!("what {} did to branches, tags, stashes or remotes stays", step.id()),
+            )
+        }));
         let mut paths = step.credit.paths().intersection(&PathSet::filter(request.narrowed_to()));
         if step.credit.uncertain {
             let doubtful = changes(objects, step.before, step.after, &paths)?
                 .into_iter()
-                .filter(|change| !named.covers(change.path.as_bytes()));
+                .filter(|change| !certain.covers(change.path.as_bytes()));
             let reason = format!("changed during {}, perhaps by somebody else", step.id());
             self.left_alone.extend(
                 doubtful.map(|change| LeftAlone::new(LeftAloneKind::Uncertain, change.path, &reason)),
             );
-            paths = paths.intersection(&named);
+            paths = paths.intersection(&certain);
         }
         self.moves.push(Move {
             base: step.after,
@@ -176,9 +244,25 @@ fn named_by(request: &Restore) -> PathSet {
     if request.all { PathSet::everything().clone() } else { request.narrowed_to().iter().collect() }
 }
 
+/// Like [`named_by`], but naming a folder of source does not name the databases and logs in it.
+fn named_although_ignored(objects: &Staging<'_>, request: &Restore, tree: TreeId) -> Result<PathSet> {
+    let mut named = PathSet::default();
+    for path in named_by(request).paths() {
+        let is_source = !path.is_root()
+            && matches!(lookup(objects, tree, &path)?, Lookup::Present(Entry::Folder(folder)) if !folder.ignored);
+        named.extend((!is_source).then_some(path));
+    }
+    Ok(named)
+}
+
+/// Whether a step with this title seems to have changed parts of Git that no checkpoint holds.
+fn changes_refs(title: &str) -> bool {
+    ["git stash", "git branch -", "git tag ", "git push"].iter().any(|command| title.contains(command))
+}
+
 /// The finished steps that `name` stands for, newest first.
 fn named_steps(workspace: &Workspace, history: &mut History<'_>, name: &str) -> Result<Vec<Step>> {
-    let mut steps = match workspace.resolve(name)? {
+    let steps = match workspace.resolve(name)? {
         Named::Step(step) => history.with_resumed(step)?,
         Named::Turn(_, steps) => steps,
         Named::Checkpoint(checkpoint) => {
@@ -191,13 +275,7 @@ fn named_steps(workspace: &Workspace, history: &mut History<'_>, name: &str) -> 
             ));
         }
     };
-    steps.retain(|Step { transaction, .. }| {
-        transaction.workspace_id == workspace.id()
-            && transaction.kind != TransactionKind::Fork
-            && matches!(transaction.status, Status::Completed | Status::Interrupted)
-    });
-    history.pass(&steps)?;
-    Ok(steps)
+    history.takeable(steps)
 }
 
 /// The hint for when there is nothing to take back.
@@ -234,8 +312,8 @@ fn changed_outside_steps(
     };
     let found =
         differences(objects, since, start, paths)?.into_iter().filter(|found| found.sides().any(is_work));
-    let note = |path| LeftAlone {
-        command: Some(format!("backtrail rewind {}", after.short())),
+    let note = |path: RelPath| LeftAlone {
+        command: Some(format!("backtrail rewind {} -- {}", after.short(), path.for_shell())),
         ..LeftAlone::new(LeftAloneKind::ChangedSince, path, "changed outside any step")
     };
     Ok(found.map(|found| note(found.path)).collect())

@@ -7,7 +7,6 @@ mod preview;
 mod write;
 
 use backtrail_snapshot::plan::{Conflict, ConflictKind};
-use backtrail_snapshot::scan::Scope;
 use backtrail_snapshot::{RelPath, printable};
 use backtrail_store::{CacheEdit, Quotas, Staging};
 use serde::Serialize;
@@ -16,7 +15,7 @@ use self::intent::Intent;
 use self::planning::Planned;
 pub use self::preview::{Preview, Restored, Reviewed};
 use crate::ledger::Step;
-use crate::locked::Locked;
+use crate::locked::{Locked, Sight};
 use crate::operation::Operation;
 use crate::provenance::Provenance;
 use crate::{Authority, Checkpoint, Code, Error, Phase, Result, Status, Trigger, Workspace};
@@ -101,14 +100,19 @@ impl Workspace {
     pub fn preview(&self, request: &Restore) -> Result<Restored> {
         let locked = self.lock()?;
         let records = request.expected_current.is_none() && locked.refuse_inside_own_step().is_ok();
-        let store = self.project.store();
-        let objects = if records { Staging::new(store, Quotas::WAIVED) } else { Staging::scratch(store) };
+        let (store, quotas) = (self.project.store(), self.project.settings().quotas());
+        let objects = if records { Staging::new(store, quotas) } else { Staging::scratch(store) };
         let planned = locked.plan_restore(&objects, request, None)?;
         let result = Restored::unconfirmed(&locked, &objects, &planned, records)?;
         if records {
-            locked.commit(&objects, &planned.present, Quotas::WAIVED)?;
+            locked.commit(&objects, &planned.present, quotas)?;
         }
         Ok(result)
+    }
+
+    /// Fails as [`Workspace::restore`] would if somebody is at work or authority is lacking. Ask this before a person.
+    pub fn ensure_may_restore(&self, authority: &Authority) -> Result<()> {
+        self.lock()?.authorise(authority, true)
     }
 
     /// Records the present, then changes the workspace as planned, or not at all.
@@ -159,10 +163,10 @@ impl Locked<'_> {
             .filter(|_| earlier.is_none())
             .map(|name| self.reviewed(name))
             .transpose()?;
-        let attempt = |scope| {
+        let attempt = |sight| {
             let present = self.observe(
                 objects,
-                scope,
+                sight,
                 Provenance {
                     origin: request.authority.origin(),
                     ..Provenance::new(self.run().id, Trigger::RewindPreflight, Phase::Preflight)
@@ -175,7 +179,7 @@ impl Locked<'_> {
             };
             Planned::new(self, objects, request, intent, present, reviewed.as_ref())
         };
-        let planned = attempt(Scope::Everything)?;
+        let planned = attempt(Sight::Watched)?;
         if planned.obstacles.is_empty() {
             return Ok(planned);
         }
@@ -184,7 +188,7 @@ impl Locked<'_> {
         let distrusted: Vec<_> =
             folders.map(|(folder, _)| CacheEdit::Distrust(folder.as_bytes().to_vec())).collect();
         self.project.write_unsynced(|_| Ok(self.cache().edit(&distrusted)?))?;
-        attempt(Scope::Everything)
+        attempt(Sight::Everything)
     }
 
     /// The checkpoint that was reviewed, provided that the cursor is still there.

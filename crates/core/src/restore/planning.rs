@@ -5,7 +5,7 @@ use backtrail_snapshot::plan::{
     Conflict, ConflictKind, LeftAlone, LeftAloneKind, Move, Plan, Planner, Style,
 };
 use backtrail_snapshot::write::{Journal, Writer};
-use backtrail_snapshot::{PathSet, RelPath};
+use backtrail_snapshot::{PathSet, RelPath, printable};
 use backtrail_store::Staging;
 
 use super::Restore;
@@ -60,7 +60,10 @@ impl<'a> Planned<'a> {
             let journal = Journal { live, target: plan.target, nonce: ids::random() };
             let mut writer = Writer::new(locked.root(), objects, journal, locked.home().progress())?;
             writer.displace_open_files(request.force);
-            let found = writer.check()?;
+            let mut found = writer.check()?;
+            if request.skip_conflicts {
+                found.extend(writer.unwritable()?);
+            }
             // Only a plan that skips its obstacles is carried out, so only that one is made again without them.
             let settled = !request.skip_conflicts
                 || found.iter().all(|obstacle| frozen.covers(obstacle.path.as_bytes()));
@@ -82,6 +85,19 @@ impl<'a> Planned<'a> {
                 .retain(|conflict| !(conflict.kind == ConflictKind::RootDrift && conflict.path.is_root()));
             plan.conflicts.insert(0, Conflict::new(ConflictKind::RootDrift, RelPath::root(), reason));
         }
+        for open in locked.ledger().open_steps(locked.id())? {
+            let reason = format!(
+                "step {} ({}) has not ended, and may still be changing files",
+                open.id(),
+                printable(&open.transaction.title)
+            );
+            plan.left_alone.push(LeftAlone::new(LeftAloneKind::ChangedSince, RelPath::root(), reason));
+        }
+        // Rewinding a file that this plan changes would bring back what it takes away.
+        let touched: PathSet = writer.swapped_paths().collect();
+        intent
+            .left_alone
+            .retain(|left| left.kind != LeftAloneKind::ChangedSince || !touched.covers(left.path.as_bytes()));
         plan.left_alone.append(&mut intent.left_alone);
         let paths = obstacles.iter().map(|obstacle| obstacle.path.clone()).collect();
         plan.conflicts.append(&mut obstacles);

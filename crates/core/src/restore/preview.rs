@@ -126,7 +126,7 @@ impl Preview {
             Conflict { command: Some(command), .. } => format!("go back with `{command}`, or restore only the files with `--files-only`"),
             Conflict { kind: ConflictKind::RootDrift | ConflictKind::BranchDrift, .. } => "`--files-only` restores the files all the same".into(),
             _ if blocking.iter().all(|conflict| conflict.kind == ConflictKind::Unrecoverable) => {
-                "move what is there out of the way, or leave it and do the rest with `--skip-conflicts`".into()
+                "move what is there out of the way (or make it readable, with `chmod u+rX`), or leave it and do the rest with `--skip-conflicts`".into()
             }
             _ => "`--skip-conflicts` leaves these as they are and does the rest; `--force` overwrites them, and can be undone".to_owned(),
         };

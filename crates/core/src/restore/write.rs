@@ -1,19 +1,18 @@
 //! Carries out a plan: journal, write, record, sweep. Any failure before the record rolls back.
 
 use backtrail_snapshot::plan::Conflict;
-use backtrail_snapshot::scan::Scope;
 use backtrail_snapshot::write::Writer;
 use backtrail_store::{Commit, Quotas, Staging};
 
 use super::planning::Planned;
 use super::{Preview, Restored};
 use crate::ledger::{Credit, Step, Unfinished};
-use crate::locked::Locked;
+use crate::locked::{Locked, Sight};
 use crate::operation::Operation;
 use crate::provenance::Provenance;
-use crate::{API_PROTOCOL, Checkpoint, Error, Result, Status, TransactionKind};
+use crate::{API_PROTOCOL, Checkpoint, Error, LeftAlone, RelPath, Result, Status, TransactionKind};
 
-const MOST_RECORDED_CONFLICTS: usize = 100;
+const MOST_RECORDED_PATHS: usize = 100;
 
 impl Locked<'_> {
     pub(super) fn carry_out(
@@ -71,6 +70,7 @@ impl Locked<'_> {
         let mut step = Step {
             after: journal.target,
             narrowed_to: planned.narrowed_to.clone(),
+            spared: spared(&planned.plan.left_alone),
             resumes: intent.resumes.clone(),
             origin: planned.origin.clone(),
             ..begun
@@ -103,7 +103,8 @@ impl Locked<'_> {
         mut step: Step,
     ) -> Result<(Step, Checkpoint)> {
         writer.apply()?;
-        let after = self.observe(objects, Scope::Written(&writer.touched()), Provenance::after(&step))?;
+        let after =
+            self.observe(objects, Sight::Written(&writer.touched(), step.after), Provenance::after(&step))?;
         step.close(Status::Completed, Some(after.checkpoint.id));
         objects.commit(Commit::durable(Quotas::WAIVED), || {
             self.record(&after)?;
@@ -150,7 +151,13 @@ impl Locked<'_> {
 fn recordable(conflicts: &[Conflict]) -> Vec<Conflict> {
     conflicts
         .iter()
-        .take(MOST_RECORDED_CONFLICTS)
+        .take(MOST_RECORDED_PATHS)
         .map(|conflict| Conflict { clashes: Vec::new(), ..conflict.clone() })
         .collect()
+}
+
+fn spared(left_alone: &[LeftAlone]) -> Vec<RelPath> {
+    let paths: Vec<_> =
+        left_alone.iter().filter(|left| left.kind.yields_to_all()).map(|left| left.path.clone()).collect();
+    if paths.len() > MOST_RECORDED_PATHS { vec![RelPath::root()] } else { paths }
 }

@@ -79,6 +79,7 @@ impl Locked<'_> {
                 "say who is asking with --operator",
             ));
         }
+        policy.refuse_if_over()?;
         if policy.state != RunState::Paused {
             let message = format!("Run {} is {}, and must be paused", self.run().id, policy.state);
             return Err(Error::new(

@@ -141,7 +141,7 @@ pub(super) fn refuse_live(run: &Run) -> Result<()> {
         Err(Error::new(
             Code::FailedPrecondition,
             message,
-            "release it with `backtrail run lease release`, or wait until it expires",
+            format!("wait until it expires, or if its holder is dead, run `backtrail run lease release {} --lease {} --generation {}`", run.id, lease.id, lease.generation),
         ))
     })
 }

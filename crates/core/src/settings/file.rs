@@ -220,7 +220,7 @@ fn invalid_file(path: &Path, problem: &str) -> Error {
     Error::new(
         Code::InvalidArgument,
         message,
-        "edit that file, or mend it with `backtrail config set` or `backtrail config unset`",
+        "mend that file in an editor; `backtrail config unset KEY` removes a setting that is only wrong or unknown",
     )
 }
 

@@ -26,6 +26,22 @@ pub struct Settings {
     pub quota: QuotaSettings,
     /// When history is pruned without being asked.
     pub retention: RetentionSettings,
+    /// The background process that makes captures fast.
+    pub watcher: WatcherSettings,
+}
+
+/// The background process that makes captures fast.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct WatcherSettings {
+    /// The watcher leaves after this many minutes without a capture. With 0, none is started.
+    pub idle_minutes: u16,
+}
+
+impl Default for WatcherSettings {
+    fn default() -> Self {
+        Self { idle_minutes: 30 }
+    }
 }
 
 /// When history is pruned without being asked.
@@ -58,6 +74,7 @@ impl Default for Settings {
             protect: Vec::new(),
             quota: QuotaSettings::default(),
             retention: RetentionSettings::default(),
+            watcher: WatcherSettings::default(),
         }
     }
 }

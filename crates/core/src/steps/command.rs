@@ -8,7 +8,7 @@ use super::{LEASE, Opening, StepOutcome};
 use crate::ledger::{Call, Credit, Hold};
 use crate::project::Presence;
 use crate::text::title_from;
-use crate::{Origin, Result, StepId, Timestamp, TransactionKind, Workspace, ids};
+use crate::{Origin, Result, StepId, Timestamp, TransactionKind, Workspace, credentials, ids};
 
 /// A step around a command that is running. If it is dropped unfinished, the next operation closes it.
 pub struct CommandStep<'a> {
@@ -18,17 +18,25 @@ pub struct CommandStep<'a> {
 }
 
 impl Workspace {
+    /// A command that runs within a step gets this variable, so that an agent's hooks leave that step to it.
+    pub const STEP_VARIABLE: &str = "BACKTRAIL_STEP_IN";
+
+    /// The value of [`Workspace::STEP_VARIABLE`] for this workspace.
+    pub fn step_marker(&self) -> String {
+        format!("{}/{}", self.project.name(), self.id())
+    }
+
     /// Takes the before checkpoint for the command `words`, and opens its step.
     pub fn begin_command(&self, words: &[OsString]) -> Result<CommandStep<'_>> {
-        let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
-        let quoted: Vec<_> =
-            words.iter().map(|word| shlex::try_quote(word).unwrap_or_else(|_| word.clone())).collect();
+        let words: Vec<_> = words.iter().map(|word| credentials::mask(&word.to_string_lossy())).collect();
+        let quoted: Vec<_> = words.iter().map(|word| shlex::try_quote(word).unwrap_or(word.into())).collect();
         let locked = self.lock()?;
         locked.refuse_finished_run()?;
         let presence = self.project.announce(format!("{:016x}", ids::random()))?;
         let step = locked.open_step(Opening {
             kind: TransactionKind::CommandBatch,
             title: title_from(&quoted.join(" ")),
+            turn: None,
             credit: Credit { anything: true, ..Credit::default() },
             origin: Origin::default(),
             call: Call {

@@ -60,10 +60,12 @@ impl Workspace {
         let step = locked.open_step(Opening {
             kind: request.kind,
             title: title_from(&request.title),
+            turn: None,
             credit: Credit {
-                named: request.paths.clone(),
-                anything: request.kind != TransactionKind::FileTool || request.paths.is_empty(),
-                uncertain: false,
+                named: request.paths.iter().filter(|path| !path.is_root()).cloned().collect(),
+                anything: request.kind != TransactionKind::FileTool
+                    || request.paths.iter().all(RelPath::is_root),
+                ..Credit::default()
             },
             origin: request.origin.clone(),
             call: Call {

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use backtrail_snapshot::diff::leaf_differences;
 use backtrail_snapshot::printable;
-use backtrail_snapshot::scan::Scope;
 use backtrail_snapshot::tree::{Cause, Entry};
 use backtrail_store::{Commit, Quota, Quotas, Staging};
 use schemars::JsonSchema;
@@ -17,15 +16,18 @@ pub use self::command::CommandStep;
 pub use self::host::NewStep;
 use crate::grade::Grade;
 use crate::ledger::{Call, Credit, Hold, Step};
-use crate::locked::Locked;
+use crate::locked::{Locked, Sight};
 use crate::provenance::Provenance;
 use crate::text::title_from;
 use crate::{
-    Code, Error, Origin, Phase, Result, Status, StepId, Summary, Transaction, TransactionKind, Workspace,
+    Code, Error, Origin, Phase, Result, Status, StepId, Summary, Transaction, TransactionKind, TurnId,
+    Workspace,
 };
 
 /// How long a call counts as being at work without a sign of life.
-const LEASE: Duration = Duration::from_secs(30);
+pub(crate) const LEASE: Duration = Duration::from_secs(30);
+/// How long after its lease a hook's call is taken never to end.
+const LONGEST_CALL: Duration = Duration::from_secs(60 * 60);
 /// How far back a repeated late end looks for the step that the first one made.
 const RECENT_STEPS: usize = 64;
 
@@ -39,12 +41,29 @@ pub struct StepOutcome {
 }
 
 /// A call that is about to change the workspace.
-struct Opening {
-    kind: TransactionKind,
-    title: String,
-    credit: Credit,
-    origin: Origin,
-    call: Call,
+pub(crate) struct Opening {
+    pub kind: TransactionKind,
+    pub title: String,
+    pub turn: Option<TurnId>,
+    pub credit: Credit,
+    pub origin: Origin,
+    pub call: Call,
+}
+
+impl Step {
+    /// Takes in a call that overlaps the step's others, unless it has been told of that call already.
+    pub(crate) fn join(&mut self, opening: Opening) {
+        if self.calls.iter().any(|call| call.id == opening.call.id) {
+            return;
+        }
+        self.transaction.title = title_from(&format!("{} & {}", self.transaction.title, opening.title));
+        if opening.kind != self.transaction.kind {
+            self.transaction.kind = TransactionKind::CommandBatch;
+        }
+        self.credit.named.extend(opening.credit.named);
+        self.credit.anything |= opening.credit.anything;
+        self.calls.push(opening.call);
+    }
 }
 
 impl Workspace {
@@ -62,6 +81,12 @@ impl Workspace {
         step.calls.iter().any(call_lives) || is_leased()
     }
 
+    /// Whether nobody is going to end the open `step`.
+    pub(crate) fn is_abandoned(&self, step: &Step) -> bool {
+        let may_yet_end = |call: &Call| call.hold == Hold::Hook && call.expires_at.age() < LONGEST_CALL;
+        !step.calls.iter().any(may_yet_end) && !self.is_at_work(step)
+    }
+
     fn outcome(&self, step: Option<Step>) -> Result<StepOutcome> {
         let objects = Staging::scratch(self.project.store());
         let summary = step
@@ -77,7 +102,7 @@ impl Workspace {
 
 impl Locked<'_> {
     /// The step that this Run has open.
-    fn own_open_step(&self) -> Result<Option<Step>> {
+    pub fn own_open_step(&self) -> Result<Option<Step>> {
         Ok(self
             .ledger()
             .open_steps(self.id())?
@@ -94,50 +119,62 @@ impl Locked<'_> {
     }
 
     /// Opens a step, or joins the one that the Run has open. A host's Run has one call at a time.
-    fn open_step(&self, opening: Opening) -> Result<Step> {
+    pub fn open_step(&self, opening: Opening) -> Result<Step> {
         if self.run().policy.is_some() {
             self.refuse_inside_own_step()?;
         }
         if let Some(mut step) = self.own_open_step()? {
-            step.transaction.title = title_from(&format!("{} & {}", step.transaction.title, opening.title));
-            step.credit.named.extend(opening.credit.named);
-            step.credit.anything |= opening.credit.anything;
-            step.calls.push(opening.call);
+            step.join(opening);
             return self.project.write_unsynced(|ledger| ledger.update_step(&step)).map(|()| step);
         }
 
-        let Opening { kind, title, credit, origin, call } = opening;
-        let (run, ledger, quotas) = (self.run().id, self.ledger(), self.project.settings().quotas());
+        let Opening { kind, title, turn, credit, origin, call } = opening;
+        let (run, quotas) = (self.run().id, self.project.settings().quotas());
         let objects = Staging::new(self.project.store(), quotas);
         let provenance =
             Provenance { origin: origin.clone(), ..Provenance::new(run, kind.triggers()[0], Phase::Before) };
-        let present = self.observe(&objects, Scope::Everything, provenance)?;
-        let mut others = ledger.open_steps(self.id())?;
-        let credit = Credit { uncertain: !others.is_empty(), ..credit };
-        let mut step = Step {
-            calls: vec![call],
-            origin,
-            ..Step::begin(run, kind, title, Status::Prepared, &present.checkpoint, credit)
-        };
-        step.transaction.trigger_receipt_id.clone_from(&step.origin.trigger_receipt_id);
+        let present = self.observe(&objects, Sight::Watched, provenance)?;
+        let mut step = Step::begin(run, kind, title, Status::Prepared, &present.checkpoint, credit);
+        (step.transaction.turn_id, step.transaction.trigger_receipt_id) =
+            (turn, origin.trigger_receipt_id.clone());
+        (step.calls, step.origin, step.watched_in) = (vec![call], origin, present.watched_in);
         objects.commit(present.commit(quotas), || {
             self.record(&present)?;
-            // The after checkpoint cannot be refused, so there must be room for it now.
-            if self.project.store().usage()?.checkpoint_count + others.len() as u64 >= quotas.checkpoints {
-                return Err(backtrail_store::Error::Quota(Quota::Checkpoints).into());
-            }
-            for other in &mut others {
-                other.credit.uncertain = true;
-                ledger.update_step(other)?;
-            }
-            ledger.add_step(&mut step)
+            self.add_beside_others(&mut step)
         })?;
         Ok(step)
     }
 
-    /// Ends one call, and with the last one its step. Returns the step if it is closed and changed something.
+    /// Records a step whose before checkpoint is already there.
+    pub fn add_late_step(&self, step: &mut Step) -> Result<()> {
+        self.project
+            .store()
+            .write(Commit::unsynced(self.project.settings().quotas()), || self.add_beside_others(step))
+    }
+
+    /// Records an open step, and that it and the other open ones can no longer be sure what is whose.
+    fn add_beside_others(&self, step: &mut Step) -> Result<()> {
+        let (ledger, quotas) = (self.ledger(), self.project.settings().quotas());
+        let others = ledger.open_steps(self.id())?;
+        // The after checkpoint cannot be refused, so there must be room for it now.
+        if self.project.store().usage()?.checkpoint_count + others.len() as u64 >= quotas.checkpoints {
+            return Err(backtrail_store::Error::Quota(Quota::Checkpoints).into());
+        }
+        for mut other in others {
+            if self.is_at_work(&other) {
+                step.credit.uncertain = true
+            } else {
+                step.credit.lapsed_beside.push(other.id())
+            }
+            other.credit.uncertain = true;
+            ledger.update_step(&other)?;
+        }
+        ledger.add_step(step)
+    }
+
+    /// Ends one call of the step `id`, or all of them, however late.
     fn end_call(&self, id: StepId, call: Option<&str>) -> Result<Option<Step>> {
-        let mut step = match self.ledger().find_step(id)? {
+        let step = match self.ledger().find_step(id)? {
             Some(step) if step.transaction.status.is_open() => step,
             Some(step) if step.transaction.status == Status::Interrupted => {
                 let recent = self.ledger().steps(self.whole_span(), None, RECENT_STEPS)?;
@@ -148,8 +185,13 @@ impl Locked<'_> {
             }
             closed => return Ok(closed),
         };
-        step.calls.retain(|open| call.is_some_and(|ended| open.id != ended));
-        if !step.calls.is_empty() && self.is_at_work(&step) {
+        self.end_calls(step, |open| call.is_none_or(|ended| open.id == ended))
+    }
+
+    /// Ends calls, and with the last one their step. Returns the step if it is closed and changed something.
+    pub fn end_calls(&self, mut step: Step, has_ended: impl Fn(&Call) -> bool) -> Result<Option<Step>> {
+        step.calls.retain(|call| !has_ended(call));
+        if !step.calls.is_empty() && !self.is_abandoned(&step) {
             return self.project.write_unsynced(|ledger| ledger.update_step(&step)).map(|()| None);
         }
         self.close_step(step, Status::Completed)
@@ -171,23 +213,27 @@ impl Locked<'_> {
     pub fn close_step(&self, mut step: Step, status: Status) -> Result<Option<Step>> {
         // Without its after checkpoint the step could not be undone, and undoing must work at a quota.
         let objects = Staging::new(self.project.store(), Quotas::WAIVED);
-        let present = self.observe(&objects, Scope::Everything, Provenance::after(&step))?;
+        let present = self.observe(&objects, Sight::Watched, Provenance::after(&step))?;
         step.after = present.checkpoint.tree;
-        step.calls.iter().for_each(|call| self.project.forget_presence(&call.id));
+        step.calls
+            .iter()
+            .filter(|call| call.hold == Hold::Process)
+            .for_each(|call| self.project.forget_presence(&call.id));
         step.close(status, Some(present.checkpoint.id));
 
-        let kept = status == Status::Interrupted || changed_something(&objects, &step)?;
+        let kept = (status == Status::Interrupted && step.transaction.turn_id.is_none())
+            || changed_something(&objects, &step)?;
         if kept {
             let mut grade = Grade::of_step(&objects, step.before, step.after, &step.credit.paths())?;
             if status == Status::Interrupted {
                 grade.doubt("its end was never seen, so it may hold later changes too");
             }
-            if step.credit.anything {
-                grade.doubt(if step.credit.uncertain {
-                    "another Run was at work at the same time"
-                } else {
-                    "no watcher saw the command run"
-                });
+            if step.credit.anything && step.credit.uncertain {
+                grade.doubt("somebody else may have been at work at the same time");
+            } else if step.credit.anything
+                && (step.watched_in.is_none() || step.watched_in != present.watched_in)
+            {
+                grade.doubt("no watcher saw all of the command run");
             }
             (step.transaction.recovery_level, step.transaction.incomplete_reasons) =
                 (grade.level, grade.reasons);

@@ -19,6 +19,6 @@ impl Workspace {
     /// Clears up after any crash, and keeps stored objects from being collected until the lock is dropped.
     pub(crate) fn begin_reading(&self) -> Result<FileLock> {
         self.tidy()?;
-        self.project.hold_objects(None)
+        self.project.hold_objects()
     }
 }

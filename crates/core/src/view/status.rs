@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Summary;
-use crate::{Checkpoint, Result, Transaction, Workspace, WorkspaceId};
+use crate::{Checkpoint, Gap, Result, Transaction, Workspace, WorkspaceId};
 
 const MOST_PATHS: usize = 100;
 
@@ -24,6 +24,8 @@ pub struct WorkspaceStatus {
     pub coverage: Coverage,
     /// The steps that are running.
     pub open_transactions: Vec<Transaction>,
+    /// The checkpoints that hooks missed within the last day or since the last step, newest last.
+    pub gaps: Vec<Gap>,
     /// What the project holds.
     pub storage_usage: Usage,
     /// The most that it may hold.
@@ -87,7 +89,7 @@ impl Coverage {
 
 fn hint(cause: Cause) -> Option<&'static str> {
     match cause {
-        Cause::SecretName | Cause::PrivateKey => {
+        Cause::SecretName | Cause::PrivateKey | Cause::MovedSecret => {
             Some("`backtrail protect PATTERN` stores them; diffs never show their content")
         }
         Cause::LargeIgnoredFile | Cause::LargeIgnoredFolder => {
@@ -101,6 +103,7 @@ fn hint(cause: Cause) -> Option<&'static str> {
         | Cause::MountPoint
         | Cause::OwnStore
         | Cause::OtherWorktree
+        | Cause::GitFolder
         | Cause::Special
         | Cause::BrokenRepository
         | Cause::TooDeep => None,
@@ -126,6 +129,7 @@ impl Workspace {
                 .into_iter()
                 .map(|step| step.transaction)
                 .collect(),
+            gaps: self.recent_gaps()?,
             storage_usage: store.usage()?,
             quotas: self.project.settings().quotas(),
         })

@@ -9,9 +9,10 @@ use serde::Serialize;
 
 use super::Summary;
 use crate::ledger::{Span, Step};
+use crate::text::count;
 use crate::{
     API_PROTOCOL, Checkpoint, CheckpointId, Code, Cursor, Error, Phase, Pruning, RecoveryLevel, Result,
-    RunId, Status, StepId, Timestamp, Transaction, Turn, TurnId, Workspace, WorkspaceId,
+    RunId, Status, StepId, Timestamp, Transaction, Trigger, Turn, TurnId, Workspace, WorkspaceId,
 };
 
 /// The newest part of a workspace's history. Every list is newest first.
@@ -228,7 +229,9 @@ impl Workspace {
             .filter(|(checkpoint, _)| checkpoint.phase != Phase::After || !results.contains(&checkpoint.id))
         {
             let what = match checkpoint.phase {
-                _ if checkpoint.parent_checkpoint_id.is_none() => "first checkpoint",
+                _ if checkpoint.parent_checkpoint_id.is_none() || checkpoint.trigger == Trigger::Fork => {
+                    "first checkpoint"
+                }
                 Phase::Standalone => "checkpoint",
                 Phase::Before | Phase::After | Phase::Preflight => "changes outside any step",
             };
@@ -255,7 +258,11 @@ impl Workspace {
                 at: pruning.at,
                 run_id: self.record.own_run,
                 who: if pruning.automatic { "retention" } else { "you" }.into(),
-                title: format!("pruned {} checkpoints and {} steps", pruning.checkpoints, pruning.steps),
+                title: format!(
+                    "pruned {} and {}",
+                    count(pruning.checkpoints as usize, "checkpoint"),
+                    count(pruning.steps as usize, "step")
+                ),
                 status: None,
                 undone: false,
                 recovery_level: RecoveryLevel::Complete,

@@ -54,14 +54,29 @@ impl Worktree<'_> {
     /// Makes the branch, and the worktree without its files.
     pub fn add(&self) -> Result<()> {
         let (mark, commit) = (self.mark(), self.state.head.commit.as_deref());
-        let contents = if commit.is_some() { "--no-checkout" } else { "--orphan" };
+        let contents = match commit {
+            Some(commit) => {
+                // The mark in its log proves that the branch is ours; the empty old value, that it is new.
+                self.git().run(&[
+                    "update-ref",
+                    "--create-reflog",
+                    "-m",
+                    &mark,
+                    &self.reference(),
+                    commit,
+                    "",
+                ])?;
+                &["--no-checkout"][..]
+            }
+            None => &["--orphan", "-b", self.branch],
+        };
         let options =
-            ["worktree", "add", "--quiet", contents, "--lock", "--reason", &mark, "-b", self.branch, "--"];
+            [&["worktree", "add", "--quiet", "--lock", "--reason", &mark], contents, &["--"]].concat();
         let words: Vec<_> = options
             .into_iter()
             .map(OsStr::new)
             .chain([self.destination.as_os_str()])
-            .chain(commit.map(OsStr::new))
+            .chain(commit.map(|_| OsStr::new(self.branch)))
             .collect();
         self.git().run(&words).map(drop)
     }
@@ -126,7 +141,8 @@ impl Worktree<'_> {
                 .try_for_each(remove)
                 .doing("remove", printable_path(&folder))?;
         }
-        if self.branch_commit().is_some() {
+        let log = self.git().ask(&["reflog", "show", "--format=%gs", &self.reference(), "--"]);
+        if log.is_some_and(|log| log.ends_with(self.mark().as_bytes())) {
             self.git().run(&["branch", "--quiet", "-D", "--", self.branch])?;
         }
         Ok(())

@@ -4,10 +4,10 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::sync::LazyLock;
 
-use rustix::fs::{self, AtFlags, Gid, Mode, OFlags, RenameFlags, Uid};
+use rustix::fs::{self, AtFlags, FileType, Gid, Mode, OFlags, RenameFlags, Uid};
 use rustix::io::Errno;
 
-use super::{Stat, if_present, platform};
+use super::{Kind, Stat, if_present, platform};
 use crate::RelPath;
 
 static USER: LazyLock<Uid> = LazyLock::new(rustix::process::geteuid);
@@ -72,6 +72,24 @@ impl Dir {
     pub fn names(&self) -> io::Result<impl Iterator<Item = io::Result<Vec<u8>>> + use<>> {
         let names = fs::Dir::new(self.as_file()?)?.map(|entry| Ok(entry?.file_name().to_bytes().to_vec()));
         Ok(names.filter(|name| !matches!(name.as_deref(), Ok(b"." | b".."))))
+    }
+
+    /// The names of the folders in it, in no order. Mount points are not among them.
+    pub fn subfolders(&self) -> io::Result<Vec<Vec<u8>>> {
+        let (own, mut names) = (self.own_stat()?, Vec::new());
+        for entry in fs::Dir::new(self.as_file()?)? {
+            let entry = entry?;
+            let name = entry.file_name().to_bytes();
+            if matches!(entry.file_type(), FileType::Directory | FileType::Unknown)
+                && !matches!(name, b"." | b"..")
+                && self
+                    .stat(name)?
+                    .is_some_and(|stat| stat.kind == Kind::Folder && !stat.is_mount_point_in(&own))
+            {
+                names.push(name.to_vec());
+            }
+        }
+        Ok(names)
     }
 
     /// The names in the folder, sorted by their bytes.

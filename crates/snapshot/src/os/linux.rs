@@ -1,5 +1,5 @@
 //! The calls that Linux does better than POSIX.
-#![expect(unsafe_code, reason = "rustix has neither file leases nor sync_file_range")]
+#![expect(unsafe_code, reason = "rustix has no file leases, sync_file_range or close_range")]
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -105,4 +105,11 @@ pub fn copy_contents(from: &File, mut to: &File, size: u64) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Closes every descriptor but the standard three. For the very start of a process that outlives its parent,
+/// which would otherwise keep that parent's pipes and locks open.
+pub fn close_inherited_descriptors() {
+    // SAFETY: the caller has opened nothing yet, so nothing in this process owns any of them.
+    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
 }

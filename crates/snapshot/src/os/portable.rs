@@ -2,12 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::Path;
 
 use rustix::fs::{AtFlags, FileType, OFlags};
 use rustix::path::Arg;
 
 use super::stat::{Stat, nanoseconds};
+use super::{Notice, WatchId};
 
 pub const OPEN_TO_RESOLVE: OFlags = OFlags::RDONLY;
 pub const KEEP_ACCESS_TIME: OFlags = OFlags::empty();
@@ -59,4 +61,36 @@ pub fn reserve_descriptors() {}
 /// Copies the first `size` bytes.
 pub fn copy_contents(from: &File, mut to: &File, size: u64) -> io::Result<()> {
     io::copy(&mut from.take(size), &mut to).map(drop)
+}
+
+/// Nothing here outlives its parent for long.
+pub fn close_inherited_descriptors() {}
+
+/// FSEvents may deliver a change after a later one, so it can never vouch that nothing else has changed.
+pub enum Notifier {}
+
+impl Notifier {
+    pub const IS_AVAILABLE: bool = false;
+
+    pub fn new() -> io::Result<Self> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn watch(&self, _: &Path) -> io::Result<WatchId> {
+        match *self {}
+    }
+
+    pub fn unwatch(&self, _: WatchId) {
+        match *self {}
+    }
+
+    pub fn drain(&self, _: impl FnMut(Notice<'_>)) -> io::Result<()> {
+        match *self {}
+    }
+}
+
+impl AsFd for Notifier {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        match *self {}
+    }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Plan;
 use crate::RelPath;
-use crate::tree::{Entry, TreeId};
+use crate::tree::{Entry, Excluded, TreeId};
 
 /// Something that keeps a plan from being carried out as asked.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -110,6 +110,13 @@ impl ConflictKind {
     }
 }
 
+impl LeftAloneKind {
+    /// Whether a request that names the path, or asks for all, changes it after all.
+    pub fn yields_to_all(self) -> bool {
+        matches!(self, Self::Ignored | Self::Uncertain)
+    }
+}
+
 impl Conflict {
     /// A conflict with no details beyond its reason.
     pub fn new(kind: ConflictKind, path: RelPath, reason: impl Into<String>) -> Self {
@@ -153,6 +160,8 @@ pub(super) struct Findings {
     pub conflicts: Vec<Conflict>,
     pub left_alone: BTreeMap<RelPath, LeftAlone>,
     pub merged: BTreeSet<RelPath>,
+    /// What the wanted tree names but does not hold, and is no longer there.
+    pub vanished: Vec<(RelPath, Excluded)>,
     pub repositories: BTreeMap<RelPath, Standing>,
 }
 
@@ -163,6 +172,7 @@ impl Findings {
         self.conflicts.extend(later.conflicts.into_iter().filter(|conflict| !known.contains(&conflict.path)));
         self.left_alone.extend(later.left_alone);
         self.merged.extend(later.merged);
+        self.vanished.extend(later.vanished);
         self.repositories.extend(later.repositories);
     }
 

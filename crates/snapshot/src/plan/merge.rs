@@ -45,7 +45,7 @@ fn same(a: Option<&Entry>, b: Option<&Entry>) -> bool {
 }
 
 /// Takes each permission bit that the move changes, and keeps the others.
-fn merge_modes(base: u16, wanted: u16, live: u16) -> u16 {
+pub(super) fn merge_modes(base: u16, wanted: u16, live: u16) -> u16 {
     let changed = base ^ wanted;
     (live & !changed) | (wanted & changed)
 }
@@ -89,12 +89,15 @@ impl Merger<'_> {
     fn entry(&mut self, path: &RelPath, sides: Sides<'_>, reach: Reach<'_>) -> Result<Option<Entry>> {
         let [_, wanted, live] = sides;
         match (wanted, live) {
-            (Some(Entry::Excluded(unknown)), _) => Ok(self.leave(
-                LeftAloneKind::Excluded,
-                path,
-                format!("was not stored: {}", unknown.cause.reason()),
-                live,
-            )),
+            (Some(Entry::Excluded(unknown)), _) => {
+                self.findings.vanished.extend(live.is_none().then(|| (path.clone(), *unknown)));
+                Ok(self.leave(
+                    LeftAloneKind::Excluded,
+                    path,
+                    format!("was not stored: {}", unknown.cause.reason()),
+                    live,
+                ))
+            }
             (Some(wanted), Some(Entry::Excluded(unknown)))
                 if !wanted.is_ignored() || reach.named.is_everything() =>
             {
@@ -145,8 +148,13 @@ impl Merger<'_> {
 
         let [base, wanted, live] = sides.map(|side| side.and_then(Entry::as_folder));
         let decides = reach.paths.is_everything() && !(live.is_some() && reach.spares(sides));
-        let exists =
-            if decides && base.is_some() != wanted.is_some() { wanted.is_some() } else { live.is_some() };
+        // A folder that was made for the very files that now go has no reason to stay.
+        let is_emptied = node.is_empty() && !nodes[2].is_empty();
+        let exists = if (decides || is_emptied) && base.is_some() != wanted.is_some() {
+            wanted.is_some()
+        } else {
+            live.is_some()
+        };
         let Some(model) = live.or(wanted).filter(|_| exists || !node.is_empty()) else { return Ok(None) };
         let mode = match (base, wanted) {
             (Some(base), Some(wanted)) if decides && live.is_some() => {
@@ -241,6 +249,7 @@ impl Merger<'_> {
                     self.findings.merged.insert(path.clone());
                     file
                 }
+                Merged::Forced(file) => file,
                 Merged::NotText if self.planner.force => *wanted,
                 Merged::NotText => return Ok(self.changed_since(path, sides)),
                 Merged::Clashing(clashes) => {

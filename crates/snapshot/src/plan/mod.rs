@@ -6,6 +6,7 @@
 mod findings;
 mod lines;
 mod merge;
+mod moved;
 mod renames;
 mod repository;
 
@@ -96,17 +97,24 @@ impl Planner<'_> {
     /// Makes `moves` one after another, starting from `live`. The `frozen` paths are not touched.
     pub fn plan(&self, live: TreeId, moves: &[Move], frozen: &PathSet) -> Result<Plan> {
         let mut frozen = frozen.clone();
-        let mut earlier = Vec::new();
+        let (mut earlier, mut moved) = (Vec::new(), Vec::new());
         loop {
             let mut findings = Findings::default();
             let target =
                 moves.iter().try_fold(live, |tree, next| self.make(tree, next, &frozen, &mut findings))?;
+            let found = self.find_moved(&findings.vanished, live, target)?;
+            if found.iter().any(|kept| !frozen.covers(kept.path.as_bytes())) {
+                frozen.extend(found.iter().map(|kept| &kept.path));
+                moved.extend(found);
+                continue;
+            }
             let mut plan = findings.into_plan(target);
             // A conflicted file is left whole: no other move, and no index entry, may take it part of the way.
             let (of_files, of_git): (Vec<_>, _) =
                 plan.conflicts.into_iter().partition(|conflict| conflict.kind.is_of_a_file());
             if of_files.iter().all(|conflict| frozen.covers(conflict.path.as_bytes())) {
                 plan.conflicts = [of_git, earlier].concat();
+                plan.left_alone.extend(moved);
                 return Ok(plan);
             }
             frozen.extend(of_files.iter().map(|conflict| &conflict.path));

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use backtrail_store::Staging;
 
+use super::merge::merge_modes;
 use super::{Conflict, Move};
 use crate::diff::{Change, changes};
 use crate::tree::{Entry, File, Lookup, TreeId, edit, lookup};
@@ -27,12 +28,14 @@ pub fn follow(
     };
     let (mut base, mut wanted, mut paths) = (Vec::new(), Vec::new(), original.paths.clone());
 
-    for (from, Change { path: to, new, .. }) in renames(original.wanted, &original.paths)? {
+    for (from, Change { path: to, old, new, .. }) in renames(original.wanted, &original.paths)? {
         if let (Lookup::Present(Entry::File(edited)), Lookup::Absent, Some(Entry::File(renamed))) =
             (lookup(objects, live, &from)?, lookup(objects, live, &to)?, new)
         {
             base.push((from, Some(Entry::File(edited))));
-            wanted.push((to, Some(Entry::File(File { ignored: renamed.ignored, ..edited }))));
+            let base_mode = old.as_ref().and_then(Entry::as_file).map_or(renamed.mode, |file| file.mode);
+            let mode = merge_modes(base_mode, renamed.mode, edited.mode);
+            wanted.push((to, Some(Entry::File(File { ignored: renamed.ignored, mode, ..edited }))));
         }
     }
     for (from, Change { path: to, old, .. }) in renames(live, PathSet::everything())? {

@@ -36,7 +36,7 @@ impl Reporter<'_> {
     }
 
     /// Compares the two repositories, and says whether the index may be changed.
-    fn compare(&mut self, wanted: &Repository, live: &Repository, compare_identity: bool) -> bool {
+    fn compare(&mut self, [base, wanted, live]: [&Repository; 3], compare_identity: bool) -> bool {
         let (then, now) = (&wanted.head, &live.head);
         if wanted.hash != live.hash || (compare_identity && wanted.identity != live.identity) {
             self.drift(ConflictKind::RootDrift, "the Git repository has been replaced by another", None);
@@ -60,6 +60,8 @@ impl Reporter<'_> {
             self.note(reason + "; the branch stays", command);
         } else if then.commit != now.commit {
             let command = match then.short_commit() {
+                // A reset would also drop the commits that were made since.
+                _ if base.head.commit != now.commit => None,
                 Some(commit) => self.command(&["reset", commit]),
                 None => self.command(&["update-ref", "-d", "HEAD"]),
             };
@@ -99,14 +101,14 @@ impl Merger<'_> {
             [_, None, _] => {}
             [_, Some(_), None] => reporter.drift(
                 ConflictKind::RootDrift,
-                "its .git is gone, and no checkpoint holds Git's history",
+                if folder.is_root() { "its .git is gone, and no checkpoint holds Git's history" } else { "its .git is gone, and no checkpoint holds Git's history (`git submodule update` reconnects a submodule)" },
                 None,
             ),
             [base, Some(wanted), Some(live)] => {
                 let reviewed = base.filter(|_| self.style == Style::Reviewed);
                 if reviewed.is_some_and(|reviewed| reviewed.head.commit != live.head.commit) {
                     reporter.drift(ConflictKind::CommitDrift, "HEAD has moved since the review", None);
-                } else if reporter.compare(wanted, live, self.planner.compare_identity) {
+                } else if reporter.compare([base.unwrap_or(live), wanted, live], self.planner.compare_identity) {
                     let moved_since_review =
                         reviewed.is_some_and(|reviewed| reviewed.staged() != live.staged());
                     if live.staged() == wanted.staged() {

@@ -47,7 +47,12 @@ pub fn is_generated_folder(parent: &[u8], name: &[u8], ignored: bool) -> bool {
     let among = |names: &[&str]| names.iter().any(|known| known.as_bytes() == name);
     let typical =
         || among(TOOL_FOLDERS) || name.ends_with(b".egg-info") || (among(OUTPUT_FOLDERS) && parent != b"src");
-    name == b"node_modules" || (ignored && typical())
+    is_never_watched(name) || (ignored && typical())
+}
+
+/// Whether a folder with this name is generated whatever the ignore rules say, so that a watcher can skip it.
+pub fn is_never_watched(name: &[u8]) -> bool {
+    name == b"node_modules"
 }
 
 /// Whether an ignored file with this name is a compiler's output.

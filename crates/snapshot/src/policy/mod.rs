@@ -5,7 +5,7 @@ mod patterns;
 mod secrets;
 mod transient;
 
-pub(crate) use generated::{GENERATED_MARKERS, is_generated_file, is_generated_folder};
+pub(crate) use generated::{GENERATED_MARKERS, is_generated_file, is_generated_folder, is_never_watched};
 pub use patterns::Patterns;
 pub(crate) use secrets::{holds_private_key, is_secret_file, is_secret_folder};
 pub(crate) use transient::{database_of_journal, is_lock_or_pid};

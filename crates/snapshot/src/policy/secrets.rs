@@ -11,6 +11,7 @@ const SECRET_FILES: &[&str] = &[
     ".dev.vars",
     ".env",
     ".envrc",
+    ".env~",
     ".git-credentials",
     ".htpasswd",
     ".netrc",
@@ -28,14 +29,16 @@ const SECRET_FILES: &[&str] = &[
     "id_ed25519",
     "id_ed25519_sk",
     "id_rsa",
+    "kubeconfig",
     "secrets.json",
     "secrets.toml",
     "secrets.yaml",
     "secrets.yml",
+    "service-account.json",
 ];
 
 const SECRET_ENDINGS: &[&str] =
-    &[".env", ".jks", ".kdbx", ".key", ".keystore", ".p12", ".pem", ".pfx", ".ppk"];
+    &[".env", ".jks", ".kdbx", ".key", ".keystore", ".p12", ".pem", ".pfx", ".ppk", ".tfstate", ".tfvars"];
 
 /// `.env.example` and its kin are made to be shared.
 const TEMPLATE_ENDINGS: &[&str] = &[".defaults", ".dist", ".example", ".sample", ".template"];

@@ -50,7 +50,7 @@ impl Candidate<'_> {
             _ => self.written.then_some(Secrecy::StoredBefore),
         };
         let secrecy = |looks_secret: bool, marks: &mut Marks| {
-            if looks_secret && !self.frame.tracks(&path, false, marks) {
+            if looks_secret && (protected || !self.frame.tracks(&path, false, marks)) {
                 keeping
             } else {
                 Some(Secrecy::None)
@@ -61,6 +61,9 @@ impl Candidate<'_> {
             return Ok(Some(excluded(Cause::SecretName, &self.stat)));
         };
 
+        let Some(by_stamp) = secrecy(self.is_moved_secret(previous)?, marks) else {
+            return Ok(Some(excluded(Cause::MovedSecret, &self.stat)));
+        };
         let (file, bytes, _turn) =
             match previous.and_then(Entry::as_file).filter(|file| self.still_holds(file)) {
                 Some(file) => (*file, None, None),
@@ -80,7 +83,28 @@ impl Candidate<'_> {
             self.frame.scanner.scan.progress.advance(file.size);
             file.store(self.frame.scanner.scan.objects, &bytes)?;
         }
-        Ok(Some(Entry::File(File { ignored, secrecy: by_name.max(by_content), ..file })))
+        // Its bytes are in the store anyway, so it is only kept from being shown.
+        let by_copy =
+            secrecy(self.is_copied_secret(previous, &file)?, marks).unwrap_or(Secrecy::StoredBefore);
+        Ok(Some(Entry::File(File {
+            ignored,
+            secrecy: by_name.max(by_stamp).max(by_content).max(by_copy),
+            ..file
+        })))
+    }
+
+    fn is_moved_secret(&self, previous: Option<&Entry>) -> Result<bool> {
+        Ok(match previous {
+            None => self.frame.scanner.known_secrets()?.has_stamp(&self.stat),
+            Some(entry) => entry.as_excluded().is_some_and(|excluded| excluded.cause == Cause::MovedSecret),
+        })
+    }
+
+    fn is_copied_secret(&self, previous: Option<&Entry>, file: &File) -> Result<bool> {
+        Ok(match previous.and_then(Entry::as_file) {
+            Some(before) if before.content == file.content => before.is_secret(),
+            _ => self.frame.scanner.known_secrets()?.has_content(file.content),
+        })
     }
 
     /// Whether the content is known, without reading it, to be what the previous tree stored.

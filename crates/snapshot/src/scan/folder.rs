@@ -11,10 +11,11 @@ use super::cache::{Marks, Row, Seen};
 use super::file::{Candidate, excluded, unreadable};
 use super::frame::{Frame, IGNORE_FILE};
 use super::repository::LiveRepository;
-use super::{MOST_ENTRIES, Scanner, Scope, digest};
+use super::{MOST_ENTRIES, Scanner, digest};
 use crate::error::IoContext;
 use crate::git::DOT_GIT;
 use crate::os::{self, Dir, Kind, Stat};
+use crate::policy::is_never_watched;
 use crate::tree::{Cause, Entry, Excluded, Folder, Node, StoragePolicy, Tree};
 use crate::write::is_temporary_name;
 use crate::{Error, PathSet, RelPath, Result, parallel, printable_path};
@@ -185,8 +186,10 @@ impl Frame<'_> {
                 Some(Ok(dir)) => return self.enter(name, dir, seen, Focus { all: true, ..focus }),
                 Some(Err(error)) if os::is_gone(&error) => None,
                 Some(Err(error)) => Some(unreadable(error, &stat, &path())?),
-                None => Candidate { frame: self, name, stat, unchanged, written: self.was_written(focus) }
-                    .examine(&mut marks)?,
+                None => {
+                    Candidate { frame: self, name, stat, unchanged, written: self.was_written(name, focus)? }
+                        .examine(&mut marks)?
+                }
             };
             match (entry, pauses.next()) {
                 (Some(entry), _) => {
@@ -198,8 +201,13 @@ impl Frame<'_> {
         }
     }
 
-    fn was_written(&self, focus: Focus<'_>) -> bool {
-        matches!(self.scanner.scan.scope, Scope::Written(_)) && focus.paths.is_everything()
+    fn was_unwatched(&self, name: &[u8]) -> Result<bool> {
+        Ok(self.previous()?.get(name).and_then(Entry::as_excluded).is_some_and(|before| before.folder))
+    }
+
+    fn was_written(&self, name: &[u8], focus: Focus<'_>) -> Result<bool> {
+        Ok(focus.paths.is_everything()
+            && self.written()?.get(name).is_some_and(|entry| entry.as_excluded().is_none()))
     }
 
     fn examine_dot_git(&self) -> Result<Found> {
@@ -227,7 +235,7 @@ impl Frame<'_> {
         let bytes = self.scanner.rows.get(&path)?;
         let row = bytes.as_deref().and_then(Row::decode);
         let mut frame = Frame::new(self.scanner, Some(self), path, (dir, stat), row.as_ref());
-        let zone = match frame.admit(self, self.was_written(focus))? {
+        let zone = match frame.admit(self, self.was_written(name, focus)?)? {
             Ok(zone) => zone,
             Err(left_out) => {
                 // Unmounting is no change to the folder that was mounted, so that verdict is never cached.
@@ -245,7 +253,12 @@ impl Frame<'_> {
                 return Ok(Some(Found::new(unreadable(error, &stat, &frame.path)?, 0, Marks::default())));
             }
         };
-        let (tree, mut marks) = frame.walk(listing.as_deref(), focus)?;
+        if seen.is_none_or(|seen| !seen.marks.walked) && self.was_unwatched(name)? {
+            self.scanner.entered_unwatched.store(true, Relaxed);
+        }
+        let (tree, mut marks) =
+            frame.walk(listing.as_deref(), Focus { all: focus.all || is_never_watched(name), ..focus })?;
+        marks.unwatchable |= is_never_watched(name);
         marks.uses_index |= zone.uses_index();
         let folder = Folder { tree, mode: stat.mode, ignored: zone.ignored && !zone.tracked };
         let fingerprint = digest(&folder);

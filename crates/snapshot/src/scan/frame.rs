@@ -3,9 +3,9 @@
 use std::iter::successors;
 use std::sync::OnceLock;
 
-use super::Scanner;
 use super::cache::{Marks, Row, Rules};
 use super::repository::LiveRepository;
+use super::{Scanner, Scope};
 use crate::git::Index;
 use crate::os::{Dir, Kind, Stat};
 use crate::policy::Patterns;
@@ -31,6 +31,7 @@ pub struct Frame<'a> {
     pub tracking_changed: bool,
     pub over_budget: OnceLock<bool>,
     previous: OnceLock<Node>,
+    written: OnceLock<Node>,
     ignore_patterns: OnceLock<Patterns>,
 }
 
@@ -56,6 +57,7 @@ impl<'a> Frame<'a> {
             tracking_changed: parent.is_some_and(|parent| parent.tracking_changed),
             over_budget: OnceLock::new(),
             previous: OnceLock::new(),
+            written: OnceLock::new(),
             ignore_patterns: OnceLock::new(),
         }
     }
@@ -90,6 +92,20 @@ impl<'a> Frame<'a> {
         };
         let node = node.map_err(|error| error.at(&self.path))?;
         Ok(self.previous.get_or_init(|| node))
+    }
+
+    /// This folder's node in the tree that a restore has just written; otherwise an empty one.
+    pub fn written(&self) -> Result<&Node> {
+        if let Some(node) = self.written.get() {
+            return Ok(node);
+        }
+        let objects = self.scanner.scan.objects;
+        let node = match (self.scanner.scan.scope, self.parent) {
+            (Scope::Written(..), Some(parent)) => Node::inside(objects, parent.written()?.get(self.name()))?,
+            (Scope::Written(_, tree), None) => Node::load(objects, tree)?,
+            _ => Node::default(),
+        };
+        Ok(self.written.get_or_init(|| node))
     }
 
     /// The repository that this folder belongs to, with its top folder.

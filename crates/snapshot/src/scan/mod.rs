@@ -7,9 +7,11 @@ mod file;
 mod folder;
 mod frame;
 mod repository;
+mod secrets;
 mod zone;
 
 use std::path::Path;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
@@ -19,6 +21,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use self::cache::{Row, Rows};
 use self::folder::Focus;
+use self::secrets::KnownSecrets;
 use crate::error::IoContext;
 use crate::os::{self, Dir};
 use crate::policy::{Patterns, Policy};
@@ -40,8 +43,9 @@ pub enum Scope<'a> {
     Everything,
     /// Only these, as a watcher saw.
     Changed(&'a PathSet),
-    /// Only these, which a restore has just written. They are stored again whatever the policy now says.
-    Written(&'a PathSet),
+    /// Only these, which a restore has just written. What the tree that it aimed for holds there is stored
+    /// again, whatever the policy now says.
+    Written(&'a PathSet, TreeId),
     /// Any, in a folder that has just been made from the previous tree. A file that has the size it has there,
     /// and was not modified after `stamped_by`, is not read.
     Copied {
@@ -77,6 +81,8 @@ pub struct Scanned {
     pub tree: Tree,
     /// To be committed together with the tree's objects, or not at all.
     pub cache_edits: Vec<CacheEdit>,
+    /// Whether it walked a folder that a watcher which began before may have skipped.
+    pub entered_unwatched: bool,
 }
 
 /// What the threads of one scan share.
@@ -84,6 +90,7 @@ struct Scanner<'a> {
     scan: Scan<'a>,
     rows: Rows<'a>,
     protect: Patterns,
+    known_secrets: OnceLock<KnownSecrets>,
     /// Files stamped close to this moment may change again without their stat showing it.
     started: i64,
     trusts_listings: bool,
@@ -91,6 +98,7 @@ struct Scanner<'a> {
     entries_seen: AtomicUsize,
     /// A file has gained a second name, so its other names may have changed unnoticed.
     met_new_hard_link: AtomicBool,
+    entered_unwatched: AtomicBool,
     /// Held while a huge file is in memory.
     huge_file_turn: Mutex<()>,
 }
@@ -106,13 +114,16 @@ impl Scan<'_> {
             .cache
             .filter(|_| self.previous.is_some() && root_row.as_ref().is_none_or(describes_previous));
         let focus = match self.scope {
-            Scope::Changed(paths) | Scope::Written(paths) => Focus { paths, all: paths.is_everything() },
+            Scope::Changed(paths) | Scope::Written(paths, _) => Focus { paths, all: paths.is_everything() },
             Scope::Everything | Scope::Copied { .. } => Focus { paths: PathSet::nothing(), all: true },
         };
+        // Without the previous tree, there is no telling which folders were skipped before.
+        let entered_unwatched = AtomicBool::new(self.previous.is_none());
         let scanner = Scanner {
             scan: self,
             rows: Rows::new(cache, focus.all)?,
             protect: Patterns::parse(self.policy.protect.join("\n").as_bytes()),
+            known_secrets: OnceLock::new(),
             started: os::now(),
             trusts_listings: dir.is_local(),
             cache_edits: Mutex::new(if cache.is_some() {
@@ -122,13 +133,18 @@ impl Scan<'_> {
             }),
             entries_seen: AtomicUsize::new(0),
             met_new_hard_link: AtomicBool::new(false),
+            entered_unwatched,
             huge_file_turn: Mutex::new(()),
         };
         let tree = folder::scan_root(&scanner, dir, focus)?;
         if matches!(self.scope, Scope::Changed(_)) && scanner.met_new_hard_link.load(Relaxed) {
             return Self { scope: Scope::Everything, ..self }.run();
         }
-        Ok(Scanned { tree, cache_edits: scanner.cache_edits.into_inner() })
+        Ok(Scanned {
+            tree,
+            cache_edits: scanner.cache_edits.into_inner(),
+            entered_unwatched: scanner.entered_unwatched.into_inner(),
+        })
     }
 }
 
@@ -137,6 +153,14 @@ impl Scanner<'_> {
     fn policy_digest(&self) -> u64 {
         let Policy { max_file_size, protect, own_store } = self.scan.policy;
         digest(&(RULES_VERSION, max_file_size, protect, own_store.as_ref().map(RelPath::as_bytes)))
+    }
+
+    fn known_secrets(&self) -> Result<&KnownSecrets> {
+        if let Some(known) = self.known_secrets.get() {
+            return Ok(known);
+        }
+        let known = KnownSecrets::of(self.scan.objects, self.scan.previous.unwrap_or_else(TreeId::empty))?;
+        Ok(self.known_secrets.get_or_init(|| known))
     }
 
     /// The fingerprint to cache for `stat`: zero, which never matches, if it is too recent to trust.

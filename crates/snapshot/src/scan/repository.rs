@@ -1,5 +1,6 @@
 //! The repository that starts at a scanned folder.
 
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use super::digest;
@@ -9,10 +10,12 @@ use crate::git::{Config, DOT_GIT, Git, Head, Index, IndexFiles, Layout, Operatio
 use crate::os::Stat;
 use crate::policy::Patterns;
 use crate::tree::Entry;
-use crate::{Result, printable_path};
+use crate::{RelPath, Result, printable_path};
 
 pub struct LiveRepository {
     pub layout: Layout,
+    /// Where its own files lie, if that is in the workspace.
+    pub own_folders: Vec<RelPath>,
     pub config: Config,
     pub state: Repository,
     /// Of every file that `state` was read from.
@@ -83,8 +86,11 @@ impl LiveRepository {
         let tracked_paths = |repository: &Repository| repository.index.as_ref().map(|index| index.paths);
         let tracking_changed = previous.map(tracked_paths) != Some(tracked_paths(&state));
         let excludes = OnceLock::new();
+        let inside = |folder: &PathBuf| RelPath::parse(folder.strip_prefix(scan.root).ok()?);
+        let own_folders = [&layout.git_dir, &layout.common_dir].into_iter().filter_map(inside).collect();
         Ok(Some(Self {
             layout,
+            own_folders,
             config,
             state,
             fingerprint,
@@ -106,7 +112,7 @@ impl LiveRepository {
     }
 
     pub fn rules_digest(&self) -> u64 {
-        digest(&(self.config.ignore_case, &self.config.excludes))
+        digest(&(self.config.ignore_case, &self.config.excludes, &self.own_folders))
     }
 }
 

@@ -45,6 +45,13 @@ impl Frame<'_> {
         if self.scanner.scan.policy.own_store.as_ref() == Some(&self.path) {
             return left_out(Cause::OwnStore);
         }
+        if parent
+            .lineage()
+            .filter_map(|frame| frame.repository.as_ref())
+            .any(|outer| outer.own_folders.contains(&self.path))
+        {
+            return left_out(Cause::GitFolder);
+        }
         if let Some(row) =
             self.row_with_same_names().filter(|row| row.rules.inherited == self.rules.inherited)
             && !(self.tracking_changed && row.rules.zone.uses_index())
@@ -62,7 +69,10 @@ impl Frame<'_> {
         };
         let previous = parent.previous()?.get(self.name());
         let stored_before = written || previous.is_some_and(|entry| entry.as_folder().is_some());
-        if !above.generated && holds(DOT_GIT) {
+        if !above.generated
+            && holds(DOT_GIT)
+            && Layout::of(&self.path.under(self.scanner.scan.root)).is_some()
+        {
             if zone.ignored && !zone.protected && is_worktree_of(parent, &self.path) {
                 return left_out(Cause::OtherWorktree);
             }

@@ -163,10 +163,18 @@ impl Entry {
     pub fn totals(&self) -> Totals {
         let none = Totals::default();
         match self {
-            Self::File(file) => Totals { files: 1, bytes: file.size, lines: file.lines.unwrap_or(0), ..none },
+            Self::File(file) => Totals {
+                files: 1,
+                bytes: file.size,
+                lines: file.lines.unwrap_or(0),
+                secrets: file.is_secret().into(),
+                ..none
+            },
             Self::Link(_) => Totals { files: 1, ..none },
             Self::Folder(folder) => folder.tree.totals,
-            Self::Excluded(_) => Totals { excluded: 1, ..none },
+            Self::Excluded(excluded) => {
+                Totals { excluded: 1, secrets: excluded.cause.is_secret().into(), ..none }
+            }
             Self::Repository(_) => Totals { repositories: 1, ..none },
         }
     }

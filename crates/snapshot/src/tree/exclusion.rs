@@ -21,10 +21,12 @@ pub enum Cause {
     LargeIgnoredFolder,
     SecretName,
     PrivateKey,
+    MovedSecret,
     Large,
     MountPoint,
     OwnStore,
     OtherWorktree,
+    GitFolder,
     Special,
     BrokenRepository,
     Denied,
@@ -64,12 +66,17 @@ impl Cause {
         match self {
             Self::Generated => StoragePolicy::ExcludedGenerated,
             Self::LargeIgnoredFile | Self::LargeIgnoredFolder => StoragePolicy::ExcludedIgnored,
-            Self::SecretName | Self::PrivateKey => StoragePolicy::ExcludedSensitive,
+            Self::SecretName | Self::PrivateKey | Self::MovedSecret => StoragePolicy::ExcludedSensitive,
             Self::Large => StoragePolicy::ExcludedLarge,
             Self::MountPoint | Self::OwnStore | Self::OtherWorktree => StoragePolicy::ExcludedLink,
-            Self::Special | Self::BrokenRepository => StoragePolicy::ExcludedSpecial,
+            Self::Special | Self::BrokenRepository | Self::GitFolder => StoragePolicy::ExcludedSpecial,
             Self::Denied | Self::Restless | Self::TooDeep | Self::Unreadable => StoragePolicy::Unreadable,
         }
+    }
+
+    /// Whether it is left out for being a secret.
+    pub fn is_secret(self) -> bool {
+        self.policy() == StoragePolicy::ExcludedSensitive
     }
 
     /// The cause in words.
@@ -80,7 +87,9 @@ impl Cause {
             Self::LargeIgnoredFolder => "in an ignored folder of over 1,000 files or 32 MiB",
             Self::SecretName => "named like a secret",
             Self::PrivateKey => "holds a private key",
+            Self::MovedSecret => "a secret under a new name",
             Self::Large => "over the size limit",
+            Self::GitFolder => "Git's own files",
             Self::MountPoint => "a mount point",
             Self::OwnStore => "Backtrail's own store",
             Self::OtherWorktree => "another worktree, with its own history",

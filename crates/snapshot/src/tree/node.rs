@@ -28,6 +28,8 @@ pub struct Totals {
     pub excluded: u64,
     /// Git repositories.
     pub repositories: u64,
+    /// Secrets, stored or not.
+    pub secrets: u64,
 }
 
 /// A tree's name with its totals.
@@ -160,6 +162,7 @@ impl Sum for Totals {
             lines: sum.lines.saturating_add(part.lines),
             excluded: sum.excluded.saturating_add(part.excluded),
             repositories: sum.repositories.saturating_add(part.repositories),
+            secrets: sum.secrets.saturating_add(part.secrets),
         })
     }
 }

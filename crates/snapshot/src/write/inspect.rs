@@ -10,7 +10,7 @@ use super::{Swap, Writer};
 use crate::error::IoContext;
 use crate::os::{self, Dir, Kind, Stat, if_present};
 use crate::plan::{Conflict, ConflictKind};
-use crate::tree::{Entry, File, Node};
+use crate::tree::{Damage, Entry, File, Node};
 use crate::{Error, RelPath, Result, parallel};
 
 /// How long one write waits, in all, for other programs to close its files.
@@ -147,6 +147,25 @@ impl Writer<'_> {
     /// Lets files that another program is writing be displaced. They are then kept under another name.
     pub fn displace_open_files(&mut self, allowed: bool) {
         self.inspector.displace_open_files = allowed;
+    }
+
+    /// The paths that cannot be written because the store has lost their content. This reads all of it.
+    pub fn unwritable(&self) -> Result<Vec<Conflict>> {
+        let is_sound = |id| self.objects.check(id).is_ok();
+        let (mut damage, mut lost) = (Damage::new(self.objects, &is_sound), Vec::new());
+        for swap in self.groups.iter().flat_map(|group| &group.swaps) {
+            match &swap.new {
+                Some(Entry::File(file)) if !is_sound(file.content) => lost.push(swap.path.clone()),
+                Some(Entry::Folder(folder)) => {
+                    lost.extend(damage.paths(folder.tree.id)?.iter().map(|inner| swap.path.join_path(inner)))
+                }
+                _ => {}
+            }
+        }
+        Ok(lost
+            .into_iter()
+            .map(|path| Conflict::new(ConflictKind::Unrecoverable, path, "its stored copy is damaged"))
+            .collect())
     }
 
     /// Where the disk is not as the plan saw it. Damaged copies of what is to be displaced are staged afresh.

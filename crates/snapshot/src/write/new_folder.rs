@@ -16,6 +16,9 @@ use crate::{Activity, Progress, RelPath, Result, parallel, printable_path};
 /// Git rereads files that are not a whole second older than their index.
 const BACKDATING: Duration = Duration::from_secs(2);
 
+/// A file has this mode until all of it is written.
+const UNFINISHED_MODE: u16 = 0o600;
+
 /// A new folder that is to hold `tree`, which has only stored entries. A `.git` in it is left alone.
 pub struct NewFolder<'a> {
     /// The folder, which exists.
@@ -90,10 +93,14 @@ impl NewFolder<'_> {
                 (Kind::Link, Some(Entry::Link(link))) => {
                     dir.read_link(name).doing("read", &path)? == link.target
                 }
-                (Kind::File, Some(Entry::File(file))) if stat.size <= file.size => {
+                (Kind::File, Some(Entry::File(file)))
+                    if stat.size <= file.size && [file.mode, UNFINISHED_MODE].contains(&stat.mode) =>
+                {
                     let bytes = dir.read_file(name, &stat).doing("read", &path)?;
                     bytes.is_some_and(|bytes| {
-                        ObjectId::of(&bytes) == file.content || is_half_written(self.objects, &bytes, planned)
+                        ObjectId::of(&bytes) == file.content
+                            || (stat.mode == UNFINISHED_MODE
+                                && is_half_written(self.objects, &bytes, planned))
                     })
                 }
                 _ => false,

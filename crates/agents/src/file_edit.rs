@@ -1,0 +1,86 @@
+//! A change to one of an agent's files, which is shown before it is made.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use backtrail_core::{Code, Error, Result, printable_path};
+use serde::Serialize;
+
+use crate::Agent;
+
+/// A file as it is, and as it would be.
+#[derive(Debug, Serialize)]
+pub struct FileEdit {
+    /// Whose file it is.
+    pub agent: Agent,
+    /// The file.
+    #[serde(serialize_with = "backtrail_core::serialize_path")]
+    pub path: PathBuf,
+    /// What changes, in words.
+    pub summary: String,
+    // The texts stay out of any output: settings files hold keys.
+    #[serde(skip)]
+    before: Option<String>,
+    #[serde(skip)]
+    after: Option<String>,
+}
+
+impl FileEdit {
+    /// The edit that `change` makes to the text of `path`, where `None` is no file; nothing if it changes nothing.
+    pub(crate) fn plan(
+        agent: Agent,
+        path: PathBuf,
+        summary: String,
+        change: impl FnOnce(Option<&str>) -> std::result::Result<Option<String>, String>,
+    ) -> Result<Option<Self>> {
+        let before = read(&path)?;
+        let after = change(before.as_deref()).map_err(|problem| {
+            let message = format!("cannot change {}: {problem}", printable_path(&path));
+            Error::new(
+                Code::InvalidArgument,
+                message,
+                "mend that file, then run the command again; it was not touched",
+            )
+        })?;
+        Ok((before != after).then_some(Self { agent, path, summary, before, after }))
+    }
+
+    /// Makes the change all at once, keeping the file's mode and any link that leads to it.
+    pub fn apply(&self) -> Result<()> {
+        if read(&self.path)? != self.before {
+            let message = format!("{} changed while the plan was shown", printable_path(&self.path));
+            return Err(Error::new(Code::Conflict, message, "run the command again"));
+        }
+        match &self.after {
+            None if self.path.is_symlink() => replace(&self.path, "{}\n"),
+            None => fs::remove_file(&self.path),
+            Some(text) => replace(&self.path, text),
+        }
+        .map_err(|error| Error::io("write", &self.path, &error))
+    }
+}
+
+pub(crate) fn read(path: &Path) -> Result<Option<String>> {
+    match fs::read_to_string(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+            let message = format!("{} is not saved as UTF-8", printable_path(path));
+            Err(Error::new(Code::InvalidArgument, message, "save it as UTF-8, then run the command again"))
+        }
+        text => text.map(Some).map_err(|error| Error::io("read", path, &error)),
+    }
+}
+
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let target = if path.is_symlink() { path.canonicalize()? } else { path.to_owned() };
+    let folder = target.parent().unwrap_or(&target);
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(text.as_bytes())?;
+    if let Ok(old) = target.metadata() {
+        file.as_file().set_permissions(old.permissions())?;
+    }
+    file.as_file().sync_all()?;
+    file.persist(&target).map(drop).map_err(|failure| failure.error)
+}

@@ -1,0 +1,17 @@
+//! Translation between Backtrail and coding agents: their hooks' payloads and replies, and their settings files.
+//!
+//! Nothing here decides what is recorded; that is `backtrail_core::Home::hear`.
+
+mod agent;
+mod approval;
+mod file_edit;
+mod hooks_file;
+mod json_file;
+mod payload;
+mod setup;
+mod tools;
+
+pub use agent::Agent;
+pub use file_edit::FileEdit;
+pub use payload::Payload;
+pub use setup::{Diagnosis, Setup};

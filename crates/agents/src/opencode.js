@@ -1,0 +1,52 @@
+// Written by `backtrail init`, and removed by `backtrail uninstall`. It reports OpenCode's events to Backtrail.
+import { spawn } from "node:child_process"
+
+const COMMAND = __COMMAND__
+
+export const Backtrail = async ({ directory, client }) => {
+  const parents = new Map()
+  const contexts = new Map()
+  const top = (session) => (parents.has(session) ? top(parents.get(session)) : session)
+
+  // Resolves whatever happens: an error thrown here would block the agent's call.
+  const report = (event, session, fields = {}) =>
+    new Promise((resolve, reject) => {
+      const hook = spawn("/bin/sh", ["-c", COMMAND], { stdio: ["pipe", "pipe", "ignore"] })
+      let output = ""
+      hook.stdout.on("data", (piece) => (output += piece))
+      hook.on("error", reject).on("close", () => resolve(output))
+      hook.stdin.on("error", () => {})
+      const agent_id = parents.has(session) ? session : undefined
+      hook.stdin.end(JSON.stringify({ hook_event_name: event, session_id: top(session), agent_id, cwd: directory, ...fields }))
+    })
+      .then((output) => {
+        const { hookSpecificOutput, systemMessage } = JSON.parse(output || "{}")
+        if (hookSpecificOutput) contexts.set(session, hookSpecificOutput.additionalContext)
+        if (systemMessage) client.tui.showToast({ body: { message: systemMessage, variant: "warning" } }).catch(() => {})
+      })
+      .catch(() => {})
+
+  const call = ({ tool, callID }, args) => ({ tool_name: tool, tool_use_id: callID, tool_input: args })
+
+  return {
+    "chat.message": async ({ sessionID }, { message, parts }) => {
+      const words = parts.filter((part) => part.type === "text" && !part.synthetic).map((part) => part.text)
+      contexts.delete(sessionID)
+      await report("UserPromptSubmit", sessionID, { prompt: words.join("\n"), prompt_id: message.id })
+    },
+    "tool.execute.before": (input, { args }) => report("PreToolUse", input.sessionID, call(input, args)),
+    "tool.execute.after": (input) => report("PostToolUse", input.sessionID, call(input, input.args)),
+    "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
+      if (contexts.has(sessionID)) system.push(contexts.get(sessionID))
+    },
+    event: async ({ event: { type, properties } }) => {
+      const { info, part, sessionID } = properties ?? {}
+      if (type.startsWith("session.") && info?.parentID) parents.set(info.id, info.parentID)
+      if (type === "session.idle") await report("Stop", sessionID)
+      // A call that fails gets no "after" hook.
+      if (part?.type === "tool" && part.state?.status === "error") {
+        await report("PostToolBatch", part.sessionID, { tool_calls: [call(part, part.state.input)] })
+      }
+    },
+  }
+}

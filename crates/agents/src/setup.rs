@@ -1,0 +1,130 @@
+//! Installs Backtrail in the user's own settings for each agent, where nothing is ever committed.
+
+use std::path::{Path, PathBuf};
+
+use backtrail_core::{Code, Error, Home, Result, Timestamp, Workspace, printable_path};
+use serde::Serialize;
+
+use crate::{Agent, FileEdit};
+
+/// One copy of Backtrail, as agents are to call it.
+pub struct Setup<'a> {
+    home: &'a Home,
+    program: PathBuf,
+}
+
+/// How things stand with one agent.
+#[derive(Debug, Serialize)]
+pub struct Diagnosis {
+    /// Which.
+    pub agent: Agent,
+    /// Whether this user has it.
+    pub found: bool,
+    /// Whether its settings hold all our hooks, and they call this copy of Backtrail.
+    pub installed: bool,
+    /// Whether it will run them, as far as its files tell.
+    pub approved: bool,
+    /// Whether a hook has ever been heard in this project.
+    pub firing: bool,
+    /// When the last session or turn began.
+    pub last_heard: Option<Timestamp>,
+    /// What to do next.
+    pub fix: Option<String>,
+}
+
+impl<'a> Setup<'a> {
+    /// For the `program` at this path. Its name on the `PATH` is preferred, as that outlasts an upgrade.
+    pub fn new(home: &'a Home, program: &Path) -> Self {
+        let on_path = home
+            .environment()
+            .programs("backtrail")
+            .find(|found| found.canonicalize().is_ok_and(|real| real == program));
+        Self { home, program: on_path.unwrap_or_else(|| program.to_owned()) }
+    }
+
+    /// The edit that installs or updates `agent`'s hooks, unless they are as they should be.
+    pub fn add_hooks(&self, agent: Agent) -> Result<Option<FileEdit>> {
+        let command = self.command(agent)?;
+        let summary = format!("on {}, run\n{command}", agent.events().join(", "));
+        FileEdit::plan(agent, agent.hooks_file(&self.folder(agent)?), summary, |text| {
+            agent.with_hooks(text, Some(&command))
+        })
+    }
+
+    /// The edits that remove all that Backtrail has put into `agent`'s files.
+    pub fn remove(&self, agent: Agent) -> Result<Vec<FileEdit>> {
+        let hooks = FileEdit::plan(
+            agent,
+            agent.hooks_file(&self.folder(agent)?),
+            "remove Backtrail's hooks".into(),
+            |text| agent.with_hooks(text, None),
+        )?;
+        Ok(Vec::from_iter(hooks))
+    }
+
+    /// What the user has yet to do before `agent` runs its hooks in `workspace`.
+    pub fn missing_approval(&self, agent: Agent, workspace: &Workspace) -> Option<&'static str> {
+        let has_fired = workspace.last_heard(&agent.to_string()).is_ok_and(|heard| heard.is_some());
+        agent.missing_approval(
+            self.home.environment(),
+            &self.folder(agent).ok()?,
+            workspace.root(),
+            has_fired,
+        )
+    }
+
+    /// Whether `agent`'s hooks are installed, approved and firing in `workspace`.
+    pub fn diagnose(&self, agent: Agent, workspace: &Workspace) -> Result<Diagnosis> {
+        let (missing, last_heard) = (self.add_hooks(agent), workspace.last_heard(&agent.to_string())?);
+        let (found, installed) = (agent.is_installed(self.home.environment()), matches!(missing, Ok(None)));
+        let approval = self.missing_approval(agent, workspace);
+        let fix = match (missing, approval) {
+            _ if !found => None,
+            (Err(error), _) => Some(format!("{error}; {}", error.hint)),
+            (Ok(Some(_)), _) => Some(format!("run `backtrail init --agent {agent}`")),
+            (_, Some(approval)) => Some(approval.into()),
+            _ => last_heard.is_none().then(|| {
+                format!("start a new session of {} in this folder, and send a prompt", agent.title())
+            }),
+        };
+        Ok(Diagnosis {
+            agent,
+            found,
+            installed,
+            approved: installed && approval.is_none(),
+            firing: last_heard.is_some(),
+            last_heard,
+            fix,
+        })
+    }
+
+    fn folder(&self, agent: Agent) -> Result<PathBuf> {
+        agent.folder(self.home.environment()).ok_or_else(|| {
+            Error::new(
+                Code::FailedPrecondition,
+                format!("there is no home folder to find {}'s settings in", agent.title()),
+                "set HOME",
+            )
+        })
+    }
+
+    fn command(&self, agent: Agent) -> Result<String> {
+        // Agents keep variables from their hooks, so the line itself says where the store is.
+        Ok(format!(
+            "BACKTRAIL_HOME={} {}{}",
+            quoted(self.home.folder())?,
+            quoted(&self.program)?,
+            agent.command_ending()
+        ))
+    }
+}
+
+fn quoted(path: &Path) -> Result<String> {
+    path.to_str().and_then(|text| shlex::try_quote(text).ok()).map(Into::into).ok_or_else(|| {
+        Error::new(
+            Code::InvalidArgument,
+            format!("{} cannot be written in a settings file", printable_path(path)),
+            "move it to a path that is UTF-8",
+        )
+    })
+}

@@ -1,0 +1,97 @@
+//! `init`, `doctor` and `uninstall` in agents' settings.
+
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, picture};
+
+const ALL: &str = "--agent claude --agent codex --agent gemini --agent opencode --agent cursor";
+const SETTINGS: &str = "\u{feff}{\r\n  // mine\r\n  \"model\": \"x\", /* too */\r\n  \"hooks\": {\r\n    \"Stop\": [\r\n      { \"hooks\": [{ \"type\": \"command\", \"command\": \"say done\" }] }\r\n    ]\r\n  }\r\n}\r\n";
+
+fn diagnosis(sandbox: &Sandbox, agent: &str) -> Value {
+    sandbox.json("doctor")["agents"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|found| found["agent"] == agent)
+        .unwrap()
+        .clone()
+}
+
+#[test]
+fn init_keeps_all_else_can_be_run_twice_and_is_taken_back_exactly() {
+    let sandbox = Sandbox::repository(&[]);
+    let home = sandbox.at("home");
+    home.write("dotfiles/claude.json", SETTINGS);
+    home.sh("chmod 640 dotfiles/claude.json; mkdir -p .claude .codex .gemini .cursor .config/opencode/plugins; ln -s ../dotfiles/claude.json .claude/settings.json");
+    let before = picture(&home.root);
+
+    sandbox.ok("init").says(".codex/hooks.json").says("hook codex").says("--confirm");
+    assert_eq!(picture(&home.root), before);
+    sandbox.ok("init --confirm");
+    let (installed, text) = (picture(&home.root), home.read("dotfiles/claude.json"));
+    assert!(
+        text.starts_with("\u{feff}{\r\n  // mine\r\n")
+            && text.contains("say done")
+            && text.contains("hook claude"),
+        "{text}"
+    );
+    assert_eq!(
+        (text.matches('\n').count(), home.mode("dotfiles/claude.json")),
+        (text.matches("\r\n").count(), 0o640)
+    );
+    assert_eq!(sandbox.sh("git status --porcelain"), "");
+
+    sandbox.ok(&format!("init --confirm {ALL}"));
+    assert_eq!(picture(&home.root), installed);
+    sandbox.ok("uninstall");
+    assert_eq!(picture(&home.root), before);
+}
+
+#[test]
+fn the_installed_line_records_and_is_harmless_once_the_program_is_gone() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("init --confirm --agent claude");
+    let settings: Value = serde_json::from_str(&sandbox.read("../home/.claude/settings.json")).unwrap();
+    let line = settings["hooks"]["UserPromptSubmit"][0]["hooks"][0]["command"].as_str().unwrap();
+    let fire = || {
+        sandbox.sh(&format!(
+            r#"unset BACKTRAIL_HOME; echo '{{"hook_event_name":"UserPromptSubmit"}}' | ({line}) 2>&1"#
+        ))
+    };
+    assert_eq!((fire().as_str(), &diagnosis(&sandbox, "claude")["firing"]), ("", &json!(true)));
+    sandbox.sh("rm ../bin/backtrail");
+    assert_eq!(fire(), "");
+}
+
+#[test]
+fn a_broken_settings_file_is_named_and_not_touched() {
+    let sandbox = Sandbox::new();
+    for broken in ["{ \"hooks\": ", "[]", "{ \"hooks\": 1 }"] {
+        sandbox.write("../home/.gemini/settings.json", broken);
+        let error = sandbox.refused("init --confirm --agent gemini", "INVALID_ARGUMENT");
+        assert!(error["message"].as_str().unwrap().contains(".gemini/settings.json"), "{error}");
+        assert_eq!(sandbox.read("../home/.gemini/settings.json"), broken);
+    }
+}
+
+#[test]
+fn doctor_leads_from_missing_through_unapproved_to_firing() {
+    let sandbox = Sandbox::new();
+    sandbox.write("../home/.codex/config.toml", "");
+    sandbox.ok("init --no-hooks");
+    let fix = || diagnosis(&sandbox, "codex")["fix"].as_str().unwrap_or("none").to_owned();
+    assert!(fix().contains("init --agent codex"));
+    sandbox.ok("init --confirm --agent codex").says("/hooks");
+    assert!(fix().contains("/hooks"));
+    let file = sandbox.outside("home/.codex/hooks.json");
+    let approval =
+        |event| format!("[hooks.state.\"{}:{event}:0:0\"]\ntrusted_hash = \"sha256:0\"\n", file.display());
+    sandbox.write(
+        "../home/.codex/config.toml",
+        ["pre_tool_use", "post_tool_use", "user_prompt_submit"].map(approval).concat(),
+    );
+    assert!(fix().contains("new session"));
+    sandbox.session("codex", "one").prompt("go");
+    assert_eq!(fix(), "none");
+    sandbox.ok("doctor").says("fired just now");
+}
