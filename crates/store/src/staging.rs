@@ -1,6 +1,7 @@
-use std::sync::OnceLock;
+use std::any::Any;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -13,6 +14,9 @@ const BATCH_BYTES: usize = 8 << 20;
 /// With this much waiting, threads stop producing until it is written.
 const BACKLOG_BYTES: usize = 3 * BATCH_BYTES;
 
+/// Decoded objects are forgotten once they stand for this many bytes.
+const DECODED_BYTES: usize = 4 << 20;
+
 /// The store's objects, plus new ones that no commit has sealed yet.
 ///
 /// Everything read is checked against its name.
@@ -20,6 +24,7 @@ pub struct Staging<'a> {
     store: &'a Store,
     overflow: Overflow,
     pending: Mutex<Pending>,
+    decoded: Mutex<Decoded>,
     distrusts_store: AtomicBool,
     /// An empty store is not worth asking what it holds.
     store_was_empty: OnceLock<bool>,
@@ -29,6 +34,12 @@ pub struct Staging<'a> {
 enum Overflow {
     Store(Quotas),
     Temporary(Box<OnceLock<Store>>),
+}
+
+#[derive(Default)]
+struct Decoded {
+    values: FxHashMap<ObjectId, Arc<dyn Any + Send + Sync>>,
+    bytes: usize,
 }
 
 #[derive(Default)]
@@ -48,6 +59,7 @@ impl<'a> Staging<'a> {
             store,
             overflow: Overflow::Store(quotas),
             pending: Mutex::default(),
+            decoded: Mutex::default(),
             distrusts_store: false.into(),
             store_was_empty: OnceLock::new(),
         }
@@ -194,6 +206,28 @@ impl<'a> Staging<'a> {
             Ok::<_, Error>(())
         })?;
         Ok(whole)
+    }
+
+    /// Reads an object through `decode`, which refuses a damaged one. A recent result is used again.
+    pub fn read_as<T: Any + Send + Sync>(
+        &self,
+        id: ObjectId,
+        decode: fn(&[u8]) -> Option<T>,
+    ) -> Result<Arc<T>> {
+        if let Some(value) =
+            self.decoded.lock().values.get(&id).and_then(|value| value.clone().downcast().ok())
+        {
+            return Ok(value);
+        }
+        let bytes = self.read(id)?;
+        let (value, mut decoded) =
+            (Arc::new(decode(&bytes).ok_or(Error::ObjectDamaged(id))?), self.decoded.lock());
+        if decoded.bytes > DECODED_BYTES {
+            *decoded = Decoded::default();
+        }
+        decoded.bytes += bytes.len();
+        decoded.values.insert(id, value.clone());
+        Ok(value)
     }
 
     /// Hands an object to `receive` piece by piece. The pieces can be trusted only once this returns `Ok`.

@@ -4,6 +4,7 @@ use std::io;
 use parking_lot::Mutex;
 
 use super::platform;
+use crate::parallel;
 
 /// Past this many files, one sync of the whole file system is cheaper than one of each.
 const MOST_SINGLE_SYNCS: usize = 64;
@@ -30,7 +31,8 @@ impl SyncBatch {
         if files.len() > MOST_SINGLE_SYNCS && platform::CAN_SYNC_FILE_SYSTEM {
             platform::sync_file_system(&files[0])
         } else {
-            files.iter().try_for_each(File::sync_all)
+            // A disk serves several flushes at once in little more time than one.
+            parallel::map(files.len() > 2, &files, File::sync_all).map(drop)
         }
     }
 }

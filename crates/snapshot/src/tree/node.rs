@@ -1,4 +1,5 @@
 use std::iter::Sum;
+use std::sync::{Arc, LazyLock};
 
 use backtrail_store::{ObjectId, Staging};
 use bstr::BString;
@@ -6,9 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Entry;
+use crate::Result;
 use crate::git::DOT_GIT;
 use crate::path::is_valid_name;
-use crate::{Error, Result};
 
 /// The name of a folder's node, and so of everything under that folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -42,8 +43,10 @@ pub struct Tree {
 }
 
 /// One folder's entries, sorted by the bytes of their names.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Node(Vec<(BString, Entry)>);
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Node(Arc<Entries>);
+
+type Entries = Vec<(BString, Entry)>;
 
 impl Totals {
     /// Whether there is neither an exclusion nor a repository.
@@ -55,7 +58,8 @@ impl Totals {
 impl TreeId {
     /// The tree that holds nothing. It can be loaded without ever having been stored.
     pub fn empty() -> Self {
-        Self(ObjectId::of(&Node::default().encode()))
+        static EMPTY: LazyLock<ObjectId> = LazyLock::new(|| ObjectId::of(&Node::default().encode()));
+        Self(*EMPTY)
     }
 }
 
@@ -65,7 +69,7 @@ impl Node {
         if id == TreeId::empty() {
             return Ok(Self::default());
         }
-        Self::decode(&objects.read(id.0)?).ok_or(Error::Store(backtrail_store::Error::ObjectDamaged(id.0)))
+        Ok(Self::clone(&*objects.read_as(id.0, Self::decode)?))
     }
 
     /// The node of `entry` if it is a folder, else an empty one.
@@ -77,7 +81,8 @@ impl Node {
 
     /// Parses a node's stored form.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let (node, rest) = postcard::take_from_bytes::<Self>(bytes).ok()?;
+        let (entries, rest) = postcard::take_from_bytes::<Entries>(bytes).ok()?;
+        let node = Self(entries.into());
         let fits = |(name, entry): (&[u8], &Entry)| match entry {
             Entry::Excluded(_) => is_valid_name(name),
             Entry::Repository(repository) => name == DOT_GIT && repository.is_well_formed(),
@@ -88,7 +93,7 @@ impl Node {
 
     /// The node's stored form.
     pub fn encode(&self) -> Vec<u8> {
-        postcard::to_stdvec(self).expect("every part of a node has a known length")
+        postcard::to_stdvec(&*self.0).expect("every part of a node has a known length")
     }
 
     /// Stages the node.
@@ -111,10 +116,11 @@ impl Node {
 
     /// Replaces, adds or removes one entry.
     pub fn set(&mut self, name: &[u8], entry: Option<Entry>) {
-        match (self.position(name), entry) {
-            (Ok(position), Some(entry)) => self.0[position].1 = entry,
-            (Ok(position), None) => drop(self.0.remove(position)),
-            (Err(position), Some(entry)) => self.0.insert(position, (name.into(), entry)),
+        let (position, entries) = (self.position(name), Arc::make_mut(&mut self.0));
+        match (position, entry) {
+            (Ok(position), Some(entry)) => entries[position].1 = entry,
+            (Ok(position), None) => drop(entries.remove(position)),
+            (Err(position), Some(entry)) => entries.insert(position, (name.into(), entry)),
             (Err(_), None) => {}
         }
     }
@@ -141,7 +147,7 @@ impl Node {
     /// Adds an entry whose name sorts after all the others.
     pub(crate) fn push(&mut self, name: &[u8], entry: Entry) {
         debug_assert!(self.0.last().is_none_or(|(last, _)| last.as_slice() < name));
-        self.0.push((name.into(), entry));
+        Arc::make_mut(&mut self.0).push((name.into(), entry));
     }
 }
 

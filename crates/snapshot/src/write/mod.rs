@@ -36,7 +36,7 @@ use crate::{PathSet, Progress, RelPath, Result, parallel, printable_path};
 const TEMPORARY_PREFIX: &str = ".backtrail-";
 const TEMPORARY_SUFFIX: &str = ".tmp";
 /// Fewer swaps than this are made by one thread.
-const MANY_SWAPS: usize = 32;
+const MANY_SWAPS: usize = 4;
 
 /// All that has to be remembered of a write to clear up after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
