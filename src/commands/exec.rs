@@ -4,7 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::mpsc::{self, RecvTimeoutError};
 
-use backtrail_core::{CommandStep, Error, StepOutcome, Workspace};
+use backtrail_core::{CommandStep, Error, StepOutcome};
 use clap::Args;
 use rustix::process::{Pid, Resource, Rlimit, Signal};
 use serde::Serialize;
@@ -37,7 +37,7 @@ impl Exec {
         let workspace = context.workspace_or_new()?;
         let step = ui.working(|| workspace.begin_command(&self.words))?;
         let mut command = Command::new(&self.words[0]);
-        command.args(&self.words[1..]).env(Workspace::STEP_VARIABLE, workspace.step_marker());
+        command.args(&self.words[1..]).envs([step.variable()]);
         if ui.is_json() {
             command.stdout(io::stderr());
         }

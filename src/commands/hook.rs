@@ -55,7 +55,9 @@ impl Hook {
             .spawn(|| {
                 thread::sleep(PATIENCE);
                 call.finish_in_background();
-                call.give_up("it took more than two seconds");
+                call.give_up(
+                    "it took more than two seconds, at work or waiting for another Backtrail command",
+                );
             })
             .ok();
         match call.hear() {

@@ -9,7 +9,7 @@ use strum::VariantNames;
 
 use super::options::word;
 use crate::context::Context;
-use crate::failure::Result;
+use crate::failure::{Failure, Result, exit_code};
 use crate::render::{self, coverage};
 use crate::ui::Ui;
 
@@ -74,12 +74,12 @@ impl Init {
             "retention_days": days,
             "hooks": hooks,
         });
-        Ok(ui.report(&result, |ui| {
+        ui.report(&result, |ui| {
             for &agent in &hooks.ready {
-                match setup.missing_approval(agent, &workspace) {
-                    Some(approval) => writeln!(ui, "{} has its hooks. Next, {approval}.", agent.title())?,
-                    None => writeln!(ui, "{} has its hooks, from its next session on.", agent.title())?,
-                }
+                let diagnosis =
+                    setup.diagnose(agent, root, workspace.last_heard(&agent.to_string()).ok().flatten());
+                let next = diagnosis.fix.map(|fix| format!(" Next, {fix}.")).unwrap_or_default();
+                writeln!(ui, "{} has its hooks.{next}", agent.title())?;
             }
             if hooks.ready.is_empty() {
                 writeln!(
@@ -92,7 +92,8 @@ impl Init {
                     "`backtrail undo` takes back the last turn, and `backtrail doctor` checks the hooks."
                 )
             }
-        })?)
+        })?;
+        hooks.problems.first().map_or(Ok(()), |problem| Err(Failure::Exit(exit_code(problem.code))))
     }
 
     /// Shows what `plan` would write for each agent, and writes it if that is wanted.

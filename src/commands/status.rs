@@ -10,8 +10,6 @@ use crate::failure::Result;
 use crate::render::{coverage, words};
 use crate::ui::Ui;
 
-const GAPS_SHOWN: usize = 3;
-
 #[derive(Serialize)]
 struct Report<'a> {
     protected: bool,
@@ -55,9 +53,7 @@ fn describe(ui: &mut Ui, workspace: &Workspace, status: &WorkspaceStatus) -> io:
     for open in &status.open_transactions {
         line("Running", format!("{} {}", open.id, printable(&open.title)))?;
     }
-    for gap in status.gaps.iter().rev().take(GAPS_SHOWN) {
-        line("Missed", format!("a checkpoint {}: {}", words::ago(gap.at), gap.reason))?;
-    }
+    words::missed(&status.gaps).map_or(Ok(()), |missed| line("Missed", missed))?;
     let usage = status.storage_usage;
     let (_, fullest) = workspace.project().fullest_quota(usage);
     let held = format!(

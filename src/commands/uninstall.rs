@@ -23,10 +23,10 @@ pub struct Uninstall {
 
 impl Uninstall {
     pub fn run(self, context: &Context, ui: &mut Ui) -> Result {
-        let (setup, mut edits) = (context.setup()?, Vec::new());
+        let (setup, mut edits, mut problems) = (context.setup()?, Vec::new(), Vec::new());
         for &agent in Agent::ALL.iter().filter(|agent| self.agents.is_empty() || self.agents.contains(agent))
         {
-            edits.extend(setup.remove(agent)?);
+            setup.remove(agent).map_or_else(|problem| problems.push(problem), |found| edits.extend(found));
         }
         if !ui.is_json() {
             render::file_edits(ui, &edits)?;
@@ -39,6 +39,8 @@ impl Uninstall {
         if let Ok(Some(workspace)) = context.home.find(&context.place) {
             workspace.stop_watcher()?;
         }
+        // One agent's broken file has not kept the hooks in the others'.
+        problems.into_iter().next().map_or(Ok(()), Err)?;
         Ok(ui.report(&json!({ "removed": edits }), |ui| {
             let done = if edits.is_empty() {
                 "There was nothing to remove."

@@ -1,6 +1,6 @@
 //! Numbers, sizes and times in words.
 
-use backtrail_core::{LineCount, Summary, Timestamp};
+use backtrail_core::{Gap, LineCount, Summary, Timestamp};
 use console::style;
 use indicatif::HumanCount;
 use jiff::tz::TimeZone;
@@ -49,4 +49,11 @@ pub fn summary(summary: &Summary) -> String {
     };
     let text = format!("{files} {}", summary.lines.map(lines).unwrap_or_default());
     format!("{}{}", text.trim_end(), if summary.git { ", Git" } else { "" })
+}
+
+/// "3 checkpoints, the last 2 min ago: the disk was full".
+pub fn missed(gaps: &[Gap]) -> Option<String> {
+    gaps.last().map(|last| {
+        format!("{}, the last {}: {}", count(gaps.len() as u64, "checkpoint"), ago(last.at), last.reason)
+    })
 }

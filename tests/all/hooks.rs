@@ -110,6 +110,7 @@ fn two_agents_in_one_folder_keep_their_own_work() {
     let timeline = sandbox.json("timeline");
     let [by_codex, by_claude] = [0, 1].map(|newest| &timeline["transactions"][newest]);
     assert_ne!(by_codex["run_id"], by_claude["run_id"]);
+    sandbox.ok("undo --dry-run").says("claude's").never_says("outside any step");
     sandbox
         .ok(&format!("undo {} --confirm", by_claude["id"].as_str().unwrap()))
         .says("perhaps by somebody else");
@@ -220,8 +221,9 @@ fn bad_arguments_and_bad_input_never_block_the_agent() {
     }
     sandbox.step("touch a");
     for input in [&b""[..], b"{", b"[]", b"\xff\x00", &[b'['; 100_000], br#"{"hook_event_name":7}"#] {
-        sandbox.feed("hook claude", input).ok().says("missed a checkpoint");
+        sandbox.feed("hook claude", input).ok();
     }
+    sandbox.ok("status").says("6 checkpoints");
     sandbox.undo();
     sandbox
         .feed("hook claude", br#"{"hook_event_name":"UserPromptSubmit","prompt":"half \ud83d"}"#)
@@ -293,4 +295,77 @@ fn near_a_quota_old_turns_collapse_and_can_still_be_undone() {
         sandbox.sh("ls | wc -l")
     });
     assert_eq!(left.concat(), "8\n4\n0\n");
+}
+
+#[test]
+fn a_call_that_never_ran_takes_no_hand_edits() {
+    let sandbox = protected(&[]);
+    let agent = sandbox.session("codex", "one");
+    agent.prompt("go");
+    agent.before("refused");
+    sandbox.sh("touch by-hand-1");
+    agent.send("PostToolBatch", json!({ "tool_calls": [{ "tool_name": "Bash", "tool_use_id": "refused" }] }));
+    agent.send(
+        "PreToolUse",
+        json!({ "tool_name": "Edit", "tool_use_id": "fails", "tool_input": { "file_path": "missing" } }),
+    );
+    sandbox.sh("touch by-hand-2");
+    agent.shell("touch a");
+    sandbox.sh("touch by-hand-3");
+    agent.shell("touch b");
+    agent.stop();
+    sandbox.undo();
+    assert_eq!(sandbox.sh("ls | xargs"), "by-hand-1 by-hand-2 by-hand-3\n");
+}
+
+#[test]
+fn turns_stay_apart_when_a_prompt_is_repeated_or_missed() {
+    let sandbox = protected(&[]);
+    let agent = sandbox.session("gemini", "one");
+    for file in ["a", "b", "c"] {
+        (file != "c").then(|| agent.send("BeforeAgent", json!({ "prompt": "continue" })));
+        agent.shell(&format!("touch {file}"));
+        agent.stop();
+    }
+    assert_eq!(titles(&sandbox, "turns"), ["(its prompt was not seen)", "continue", "continue"]);
+}
+
+#[test]
+fn a_session_is_followed_when_its_shell_leaves_the_workspace() {
+    let sandbox = protected(&[]);
+    let (inside, elsewhere) = (sandbox.session("claude", "one"), sandbox.at("elsewhere"));
+    inside.turn("first", &["touch a"]);
+    elsewhere.session("claude", "one").turn("second", &["touch ../work/b"]);
+    elsewhere.session("claude", "stranger").turn("third", &["touch here"]);
+    assert_eq!(titles(&sandbox, "turns"), ["second", "first"]);
+
+    let patch = json!({ "tool_name": "apply_patch", "tool_input": { "command": "*** Add File: note\n*** Add File: ../work/c" } });
+    let stranger = elsewhere.session("codex", "stranger");
+    stranger.send("PreToolUse", patch.clone());
+    sandbox.sh("touch c");
+    stranger.send("PostToolUse", patch);
+    sandbox.undo();
+    assert_eq!(sandbox.sh("ls | xargs"), "a b\n");
+}
+
+#[test]
+fn cursors_parallel_edits_are_each_recorded() {
+    let sandbox = protected(&[]);
+    let agent = sandbox.session("cursor", "one");
+    agent.prompt("go");
+    sandbox.sh("touch a b");
+    for file in ["a", "b", "b"] {
+        agent.send("postToolUse", json!({ "tool_name": "Write", "tool_use_id": file, "tool_input": { "file_path": file }, "workspace_roots": null }));
+    }
+    assert_eq!(titles(&sandbox, "transactions"), ["edit b", "edit a"]);
+    sandbox.undo();
+    assert_eq!(sandbox.sh("ls"), "");
+}
+
+#[test]
+fn hooks_record_again_once_the_exec_that_started_the_agent_is_over() {
+    let sandbox = protected(&[]);
+    sandbox.step("echo $BACKTRAIL_STEP_IN > marker");
+    sandbox.sh(r#"echo '{"hook_event_name":"UserPromptSubmit"}' | BACKTRAIL_STEP_IN=$(cat marker) backtrail hook claude"#);
+    assert_eq!(sandbox.json("doctor")["agents"][0]["firing"], true);
 }

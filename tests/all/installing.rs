@@ -66,7 +66,7 @@ fn the_installed_line_records_and_is_harmless_once_the_program_is_gone() {
 #[test]
 fn a_broken_settings_file_is_named_and_not_touched() {
     let sandbox = Sandbox::new();
-    for broken in ["{ \"hooks\": ", "[]", "{ \"hooks\": 1 }"] {
+    for broken in ["{ \"hooks\": ", "[]", "{ \"hooks\": 1 }", "{ \"hooks\": {}, \"hooks\": {} }"] {
         sandbox.write("../home/.gemini/settings.json", broken);
         let error = sandbox.refused("init --confirm --agent gemini", "INVALID_ARGUMENT");
         assert!(error["message"].as_str().unwrap().contains(".gemini/settings.json"), "{error}");
@@ -88,10 +88,35 @@ fn doctor_leads_from_missing_through_unapproved_to_firing() {
         |event| format!("[hooks.state.\"{}:{event}:0:0\"]\ntrusted_hash = \"sha256:0\"\n", file.display());
     sandbox.write(
         "../home/.codex/config.toml",
-        ["pre_tool_use", "post_tool_use", "user_prompt_submit"].map(approval).concat(),
+        [
+            "session_start",
+            "user_prompt_submit",
+            "pre_tool_use",
+            "post_tool_use",
+            "stop",
+            "interrupt",
+            "session_end",
+        ]
+        .map(approval)
+        .concat(),
     );
     assert!(fix().contains("new session"));
     sandbox.session("codex", "one").prompt("go");
     assert_eq!(fix(), "none");
     sandbox.ok("doctor").says("fired just now");
+
+    crate::support::settle();
+    sandbox.sh("sed -i s/BACKTRAIL_HOME=/BACKTRAIL_HOME=old/ ../home/.codex/hooks.json");
+    sandbox.ok("init --confirm --agent codex").says("in place of").says("/hooks");
+}
+
+#[test]
+fn uninstall_keeps_comments_and_goes_on_past_a_broken_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write("../home/.gemini/settings.json", "{ \"hooks\": { \"BeforeTool\": [ // off for now\n] } }");
+    sandbox.write("../home/.claude/settings.json", "{");
+    sandbox.run("init --confirm").exits(2).says("Gemini CLI has its hooks");
+    sandbox.run("uninstall").exits(2).says(".claude/settings.json");
+    let left = sandbox.read("../home/.gemini/settings.json");
+    assert!(left.contains("off for now") && !left.contains("backtrail"), "{left}");
 }

@@ -75,6 +75,10 @@ fn a_watched_capture_equals_a_full_scan_after_random_bursts() {
             }
             assert_as_full_scan(&sandbox, &what);
         }
+        assert!(
+            sandbox.json("watch status")["watcher"]["folders"].as_u64() > Some(1),
+            "the watcher was blind"
+        );
     }
 }
 
@@ -186,4 +190,21 @@ fn the_watcher_leaves_when_it_is_idle() {
     std::thread::sleep(std::time::Duration::from_secs(50));
     assert!(socket.exists());
     eventually("it has left", || !socket.exists());
+}
+
+#[test]
+fn what_no_watcher_can_see_is_found_by_a_title_and_at_the_end_of_the_turn() {
+    let sandbox = Sandbox::with(&[("d/f", "0")]);
+    settle();
+    sandbox.capture();
+    start(&sandbox);
+    sandbox.capture();
+    let unseen = "ln d/f ../outside; printf 1 >> ../outside; rm ../outside";
+    sandbox.sh(unseen);
+    settle();
+    sandbox.ok("capture --title safe");
+    assert_eq!(sandbox.ok("cat safe d/f").stdout, "01");
+    sandbox.session("claude", "one").turn("go", &[unseen]);
+    sandbox.ok("undo --confirm --all");
+    assert_eq!(sandbox.read("d/f"), "01");
 }

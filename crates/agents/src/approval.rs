@@ -1,8 +1,10 @@
 //! Whether an agent will run the hooks that are installed, as far as its own files tell.
 
 use std::path::Path;
+use std::time::SystemTime;
 
-use backtrail_core::Environment;
+use backtrail_core::{Environment, Timestamp};
+use heck::ToSnakeCase;
 use serde_json::Value;
 
 use crate::{Agent, file_edit, json_file};
@@ -14,7 +16,7 @@ impl Agent {
         environment: &Environment,
         folder: &Path,
         workspace: &Path,
-        has_fired: bool,
+        last_heard: Option<Timestamp>,
     ) -> Option<&'static str> {
         let settings = json(&self.hooks_file(folder));
         match self {
@@ -22,7 +24,7 @@ impl Agent {
                 Some("remove \"disableAllHooks\" from its settings")
             }
             // It asks for no trust when it runs without a terminal.
-            Self::Claude if has_fired => None,
+            Self::Claude if last_heard.is_some() => None,
             Self::Claude => {
                 let place = if environment.get("CLAUDE_CONFIG_DIR").is_some() {
                     folder
@@ -36,7 +38,7 @@ impl Agent {
                 (!workspace.ancestors().any(trusts))
                     .then_some("start `claude` in this folder, and trust it when asked")
             }
-            Self::Codex => (!self.is_trusted_by_codex(folder, &settings)).then_some(
+            Self::Codex => (!self.is_trusted_by_codex(folder, &settings, last_heard)).then_some(
                 "start `codex`, type /hooks, and approve Backtrail's; until then it skips them silently",
             ),
             Self::Gemini => {
@@ -50,30 +52,29 @@ impl Agent {
         }
     }
 
-    /// Codex records each approval under the hook's file, event and place.
-    fn is_trusted_by_codex(self, folder: &Path, settings: &Value) -> bool {
+    /// Codex records each approval under the hook's file, event and place, and it lapses when the hook changes.
+    fn is_trusted_by_codex(self, folder: &Path, settings: &Value, last_heard: Option<Timestamp>) -> bool {
         let config: Value = toml_edit::de::from_str(&text(&folder.join("config.toml"))).unwrap_or_default();
-        [
-            ("PreToolUse", "pre_tool_use"),
-            ("PostToolUse", "post_tool_use"),
-            ("UserPromptSubmit", "user_prompt_submit"),
-        ]
-        .iter()
-        .all(|(event, key)| {
-            let is_ours = |group: &Value| {
-                group["hooks"][0]["command"]
-                    .as_str()
-                    .is_some_and(|line| line.ends_with(&self.command_ending()))
-            };
-            settings["hooks"][event]
-                .as_array()
-                .and_then(|groups| groups.iter().position(is_ours))
-                .is_some_and(|place| {
-                    let state = &config["hooks"]["state"]
-                        [format!("{}:{key}:{place}:0", self.hooks_file(folder).display())];
-                    state["trusted_hash"].is_string() && state["enabled"] != false
-                })
-        })
+        let [hooks_changed, config_changed] = [self.hooks_file(folder), folder.join("config.toml")]
+            .map(|file| file.metadata().and_then(|found| found.modified()).ok());
+        let is_current = config_changed > hooks_changed || last_heard.map(SystemTime::from) > hooks_changed;
+        is_current
+            && self.events().iter().all(|event| {
+                let key = event.to_snake_case();
+                let is_ours = |group: &Value| {
+                    group["hooks"][0]["command"]
+                        .as_str()
+                        .is_some_and(|line| line.ends_with(&self.command_ending()))
+                };
+                settings["hooks"][event]
+                    .as_array()
+                    .and_then(|groups| groups.iter().position(is_ours))
+                    .is_some_and(|place| {
+                        let state = &config["hooks"]["state"]
+                            [format!("{}:{key}:{place}:0", self.hooks_file(folder).display())];
+                        state["trusted_hash"].is_string() && state["enabled"] != false
+                    })
+            })
     }
 }
 

@@ -63,6 +63,11 @@ impl FileEdit {
 
 pub(crate) fn read(path: &Path) -> Result<Option<String>> {
     match fs::read_to_string(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound && path.is_symlink() => Err(Error::new(
+            Code::NotFound,
+            format!("{} is a link that leads nowhere", printable_path(path)),
+            "mend or remove the link, then run the command again",
+        )),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(error) if error.kind() == io::ErrorKind::InvalidData => {
             let message = format!("{} is not saved as UTF-8", printable_path(path));

@@ -125,14 +125,14 @@ impl Agent {
                     ours.into_iter().for_each(CstObject::remove);
                 }
             }
-            if list.elements().is_empty() {
+            if is_blank(&list) {
                 event.remove();
             }
             removed = true;
         }
         settings
             .get("hooks")
-            .filter(|_| removed && hooks.properties().is_empty())
+            .filter(|_| removed && is_blank(&hooks))
             .into_iter()
             .for_each(|hooks| hooks.remove());
     }
@@ -147,13 +147,18 @@ impl Agent {
     fn is_ours(self, handler: &CstObject) -> bool {
         let command = handler.get("command").and_then(|command| command.to_serde_value());
         command.is_some_and(|command| {
-            command
-                .as_str()
-                .is_some_and(|line| line.contains("backtrail") && line.ends_with(&self.command_ending()))
+            command.as_str().is_some_and(|line| {
+                line.starts_with("BACKTRAIL_HOME=") && line.ends_with(&self.command_ending())
+            })
         })
     }
 }
 
 fn objects(list: &CstArray) -> impl Iterator<Item = CstObject> + use<> {
     list.elements().into_iter().filter_map(|element| element.as_object())
+}
+
+/// Whether a list or an object holds nothing, not even a comment.
+fn is_blank(container: &impl ToString) -> bool {
+    container.to_string().chars().all(|character| character.is_whitespace() || "[]{}".contains(character))
 }

@@ -1,5 +1,7 @@
 //! Edits a JSON settings file without disturbing its comments, order, line endings or byte order mark.
 
+use std::collections::BTreeSet;
+
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use serde_json::{Value, json};
@@ -14,6 +16,15 @@ pub fn edit(
     let (mark, body) = split_mark(text.unwrap_or_default());
     let root = CstRootNode::parse(body, &ParseOptions::default()).map_err(|error| error.to_string())?;
     let object = root.object_value_or_create().ok_or("it does not hold a JSON object")?;
+    let mut names = BTreeSet::new();
+    if let Some(twice) = object
+        .properties()
+        .iter()
+        .filter_map(|property| property.name()?.decoded_value().ok())
+        .find(|name| !names.insert(name.clone()))
+    {
+        return Err(format!("it sets {twice:?} twice"));
+    }
     let before = object.to_serde_value();
     change(&object)?;
     if object.to_serde_value() == before {

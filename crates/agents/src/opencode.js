@@ -13,6 +13,7 @@ export const Backtrail = async ({ directory, client }) => {
     new Promise((resolve, reject) => {
       const hook = spawn("/bin/sh", ["-c", COMMAND], { stdio: ["pipe", "pipe", "ignore"] })
       let output = ""
+      setTimeout(resolve, 3000, "").unref()
       hook.stdout.on("data", (piece) => (output += piece))
       hook.on("error", reject).on("close", () => resolve(output))
       hook.stdin.on("error", () => {})

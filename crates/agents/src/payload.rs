@@ -25,7 +25,7 @@ struct Fields {
     conversation_id: Option<String>,
     cursor_version: Option<Value>,
     cwd: Option<PathBuf>,
-    workspace_roots: Vec<PathBuf>,
+    workspace_roots: Option<Vec<PathBuf>>,
     prompt: Option<BString>,
     prompt_id: Option<String>,
     turn_id: Option<String>,
@@ -34,7 +34,7 @@ struct Fields {
     tool_name: Option<String>,
     tool_input: Option<Box<RawValue>>,
     tool_use_id: Option<String>,
-    tool_calls: Vec<Fields>,
+    tool_calls: Option<Vec<Fields>>,
 }
 
 impl Payload {
@@ -56,7 +56,14 @@ impl Payload {
     /// The event; `None` if it is of no concern. A payload that names no folder is about the current one.
     pub fn event(&self) -> Option<AgentEvent> {
         let Fields { cwd, workspace_roots, session_id, conversation_id, .. } = &self.fields;
-        let folder = cwd.iter().chain(workspace_roots).find(|folder| folder.is_absolute());
+        let Fields { prompt_id, turn_id, generation_id, .. } = &self.fields;
+        let mut folders: Vec<_> = cwd
+            .iter()
+            .chain(workspace_roots.iter().flatten())
+            .filter(|folder| folder.is_absolute())
+            .cloned()
+            .collect();
+        folders.extend(folders.is_empty().then(|| std::path::absolute(".").ok()).flatten());
         Some(AgentEvent {
             agent: self.agent.to_string(),
             session: conversation_id
@@ -64,7 +71,8 @@ impl Payload {
                 .or(session_id.as_ref())
                 .cloned()
                 .unwrap_or_else(|| "unnamed".into()),
-            folder: folder.cloned().or_else(|| std::path::absolute(".").ok())?,
+            folders,
+            turn: [prompt_id, turn_id, generation_id].into_iter().find_map(Clone::clone),
             moment: self.moment()?,
         })
     }
@@ -83,21 +91,17 @@ impl Payload {
             }
             "posttoolbatch" => {
                 let ids: Vec<_> =
-                    fields.tool_calls.iter().filter_map(Fields::call).map(|call| call.id).collect();
+                    fields.tool_calls.iter().flatten().filter_map(Fields::call).map(|call| call.id).collect();
                 (!ids.is_empty()).then_some(Moment::CallsOver(ids))?
             }
             // A subagent's task is not the user's prompt, and its end does not end the turn.
             _ if is_subagent => return None,
             "sessionstart" => Moment::Start,
-            "userpromptsubmit" | "beforeagent" | "beforesubmitprompt" => Moment::Prompt {
-                text: without_hook_context(
-                    &fields.prompt.as_ref().map(ToString::to_string).unwrap_or_default(),
-                ),
-                key: [&fields.prompt_id, &fields.turn_id, &fields.generation_id]
-                    .into_iter()
-                    .find_map(Clone::clone),
-            },
-            "stop" | "interrupt" | "afteragent" | "sessionend" | "" => Moment::TurnEnds,
+            "userpromptsubmit" | "beforeagent" | "beforesubmitprompt" => Moment::Prompt(
+                without_hook_context(&fields.prompt.as_ref().map(ToString::to_string).unwrap_or_default()),
+            ),
+            "sessionend" => Moment::SessionEnds,
+            "stop" | "interrupt" | "afteragent" | "" => Moment::TurnEnds,
             _ => return None,
         })
     }

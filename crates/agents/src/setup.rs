@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use backtrail_core::{Code, Error, Home, Result, Timestamp, Workspace, printable_path};
+use backtrail_core::{Code, Error, Home, Result, Timestamp, printable_path};
 use serde::Serialize;
 
-use crate::{Agent, FileEdit};
+use crate::{Agent, FileEdit, file_edit};
 
 /// One copy of Backtrail, as agents are to call it.
 pub struct Setup<'a> {
@@ -45,10 +45,16 @@ impl<'a> Setup<'a> {
     /// The edit that installs or updates `agent`'s hooks, unless they are as they should be.
     pub fn add_hooks(&self, agent: Agent) -> Result<Option<FileEdit>> {
         let command = self.command(agent)?;
-        let summary = format!("on {}, run\n{command}", agent.events().join(", "));
-        FileEdit::plan(agent, agent.hooks_file(&self.folder(agent)?), summary, |text| {
-            agent.with_hooks(text, Some(&command))
-        })
+        let path = agent.hooks_file(&self.folder(agent)?);
+        let is_replacement = file_edit::read(&path)?
+            .is_some_and(|text| text.contains(&agent.command_ending()) && !text.contains(&command));
+        let replacing = if is_replacement {
+            "\nin place of hooks that call another copy of Backtrail, or use another store"
+        } else {
+            ""
+        };
+        let summary = format!("on {}, run\n{command}{replacing}", agent.events().join(", "));
+        FileEdit::plan(agent, path, summary, |text| agent.with_hooks(text, Some(&command)))
     }
 
     /// The edits that remove all that Backtrail has put into `agent`'s files.
@@ -62,22 +68,14 @@ impl<'a> Setup<'a> {
         Ok(Vec::from_iter(hooks))
     }
 
-    /// What the user has yet to do before `agent` runs its hooks in `workspace`.
-    pub fn missing_approval(&self, agent: Agent, workspace: &Workspace) -> Option<&'static str> {
-        let has_fired = workspace.last_heard(&agent.to_string()).is_ok_and(|heard| heard.is_some());
-        agent.missing_approval(
-            self.home.environment(),
-            &self.folder(agent).ok()?,
-            workspace.root(),
-            has_fired,
-        )
-    }
-
-    /// Whether `agent`'s hooks are installed, approved and firing in `workspace`.
-    pub fn diagnose(&self, agent: Agent, workspace: &Workspace) -> Result<Diagnosis> {
-        let (missing, last_heard) = (self.add_hooks(agent), workspace.last_heard(&agent.to_string())?);
+    /// Whether `agent`'s hooks are installed, approved and firing in the folder `root`.
+    pub fn diagnose(&self, agent: Agent, root: &Path, last_heard: Option<Timestamp>) -> Diagnosis {
+        let missing = self.add_hooks(agent);
         let (found, installed) = (agent.is_installed(self.home.environment()), matches!(missing, Ok(None)));
-        let approval = self.missing_approval(agent, workspace);
+        let approval = self
+            .folder(agent)
+            .ok()
+            .and_then(|folder| agent.missing_approval(self.home.environment(), &folder, root, last_heard));
         let fix = match (missing, approval) {
             _ if !found => None,
             (Err(error), _) => Some(format!("{error}; {}", error.hint)),
@@ -87,7 +85,7 @@ impl<'a> Setup<'a> {
                 format!("start a new session of {} in this folder, and send a prompt", agent.title())
             }),
         };
-        Ok(Diagnosis {
+        Diagnosis {
             agent,
             found,
             installed,
@@ -95,7 +93,7 @@ impl<'a> Setup<'a> {
             firing: last_heard.is_some(),
             last_heard,
             fix,
-        })
+        }
     }
 
     fn folder(&self, agent: Agent) -> Result<PathBuf> {

@@ -84,11 +84,10 @@ pub fn action(tool: &str, input: &str) -> Option<Action> {
     }
     let Input { command, file_path, path } = serde_json::from_str(input).unwrap_or_default();
     let [command, file] = [command, file_path.or(path)].map(|text| text.map(|text| text.to_string()));
+    let patched = command.as_deref().filter(|_| name == "applypatch").map(patched_files).unwrap_or_default();
     Some(match (command, file) {
         (Some(line), _) if SHELLS.contains(&name.as_str()) => Action::Command(line),
-        (Some(patch), _) if name == "applypatch" && !patched_files(&patch).is_empty() => {
-            Action::Edit(patched_files(&patch))
-        }
+        _ if !patched.is_empty() => Action::Edit(patched),
         (_, Some(file)) if EDITORS.contains(&name.as_str()) => Action::Edit(vec![file.into()]),
         _ => Action::Other(tool.to_owned()),
     })

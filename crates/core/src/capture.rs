@@ -56,7 +56,9 @@ impl Workspace {
             origin: request.origin.clone(),
             ..Provenance::new(self.run().id, Trigger::Manual, Phase::Standalone)
         };
-        let present = locked.observe(&objects, Sight::Watched, provenance)?;
+        // Somebody who names a checkpoint relies on it, and a watcher cannot see every kind of write.
+        let sight = if request.title.is_some() { Sight::Everything } else { Sight::Watched };
+        let present = locked.observe(&objects, sight, provenance)?;
         match operation {
             None => locked.commit(&objects, &present, quotas)?,
             Some(operation) => objects.commit(Commit::durable(quotas), || {

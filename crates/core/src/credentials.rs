@@ -46,7 +46,9 @@ static RULES: [Rule; 14] = [
 ];
 
 /// Too eager to refuse a text for, but a title loses little by them.
-static SHORT_PASSWORDS: [Rule; 4] = [
+static SHORT_PASSWORDS: [Rule; 6] = [
+    rule(&["sshpass", " login "], r#"\b(?:sshpass|(?:docker|podman) login)\b.*?\s-p ?["']?([^\s"'$]+)"#),
+    rule(&["password is"], r#"(?i)password is:? ["'`]?(\S*\d[^\s"'`]*)"#),
     rule(
         &["pass", "token", "secret", "_key"],
         r#"(?:PASSW(?:OR)?D|_PASS|TOKEN|SECRET|_KEY)=["']?([^\s"'$]+)"#,

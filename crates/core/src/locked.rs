@@ -3,6 +3,7 @@
 use std::ops::Deref;
 
 use backtrail_snapshot::PathSet;
+use backtrail_snapshot::os;
 use backtrail_snapshot::scan::{Scan, Scanned, Scope};
 use backtrail_snapshot::tree::TreeId;
 use backtrail_store::{CacheEdit, Commit, FileLock, FolderCache, LockMode, Quotas, Staging};
@@ -98,7 +99,7 @@ impl Locked<'_> {
         let token = watched.map(|(token, _)| token);
         let watch = WatchState {
             token: token.or(recorded.token),
-            needs_restart: entered_unwatched || (recorded.needs_restart && token.is_none()),
+            widened_at: if entered_unwatched { os::now() } else { recorded.widened_at },
         };
 
         let run = provenance.run;

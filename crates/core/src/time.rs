@@ -54,6 +54,12 @@ impl From<Timestamp> for jiff::Timestamp {
     }
 }
 
+impl From<Timestamp> for std::time::SystemTime {
+    fn from(moment: Timestamp) -> Self {
+        Self::UNIX_EPOCH + Duration::from_millis(moment.0.as_millisecond().unsigned_abs())
+    }
+}
+
 impl Add<Duration> for Timestamp {
     type Output = Self;
 

@@ -14,8 +14,10 @@ pub struct AgentEvent {
     pub agent: String,
     /// The agent's id for the session. A subagent's events carry its parent's.
     pub session: String,
-    /// The agent's working folder.
-    pub folder: PathBuf,
+    /// The agent's working folder, followed by any others that it has open.
+    pub folders: Vec<PathBuf>,
+    /// The agent's id for the turn. A prompt typed during a turn repeats it.
+    pub turn: Option<String>,
     /// What happened.
     pub moment: Moment,
 }
@@ -25,13 +27,8 @@ pub struct AgentEvent {
 pub enum Moment {
     /// The session starts or resumes.
     Start,
-    /// The user has said something.
-    Prompt {
-        /// Their words.
-        text: String,
-        /// The agent's id for the turn. A prompt typed during a turn repeats it.
-        key: Option<String>,
-    },
+    /// The user has said this.
+    Prompt(String),
     /// A tool that may change files is about to run.
     CallBegins(ToolCall),
     /// It has run, or failed.
@@ -43,8 +40,10 @@ pub enum Moment {
     },
     /// The calls with these ids are over, whether or not they ever ran.
     CallsOver(Vec<String>),
-    /// The turn has ended or was interrupted, or the session has ended.
+    /// The turn has ended or was interrupted.
     TurnEnds,
+    /// The session has ended, perhaps long after its last turn.
+    SessionEnds,
 }
 
 /// One use of a tool.
@@ -74,6 +73,14 @@ impl ToolCall {
 }
 
 impl AgentEvent {
+    pub(super) fn folder(&self) -> &Path {
+        self.folders.first().map_or(Path::new("/"), PathBuf::as_path)
+    }
+
+    pub(super) fn session_key(&self) -> String {
+        format!("{}:{}", self.agent, self.session)
+    }
+
     /// Whether this is a call to Backtrail and nothing else. A step around it would block the undo that it asks for.
     pub(super) fn is_own_call(&self) -> bool {
         match &self.moment {

@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use backtrail_snapshot::printable;
 use backtrail_store::ObjectId;
@@ -15,6 +16,8 @@ use crate::{Home, Result, Timestamp, Workspace};
 
 /// Beyond this many, the oldest marks make way; `undo` meets the newer ones first anyway.
 const MOST_GAPS: usize = 100;
+/// The same failure within this time is reported only with each prompt.
+const QUIET: Duration = Duration::from_secs(60);
 
 /// A moment at which an agent may have changed files that no step holds.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -60,18 +63,16 @@ fn gaps_in(project: &Path, root: &Path) -> Vec<Gap> {
 }
 
 impl Home {
-    /// The protected folder that `event` concerns, found without opening its store.
-    pub fn root_for(&self, event: &AgentEvent) -> Option<PathBuf> {
-        let place = event.place()?;
-        self.project_name(&place).ok()?.and_then(|_| self.root_of(&place).ok())
-    }
-
-    /// Leaves a mark that `event` could not be recorded. Returns it if the event concerns a protected workspace.
+    /// Leaves a mark that `event` could not be recorded. Returns it if the user has yet to hear of it.
     pub fn note_gap(&self, event: &AgentEvent, reason: &str) -> Option<Gap> {
-        let root = self.root_for(event)?;
-        let project = self.projects_folder().join(self.project_name(&event.place()?).ok()??);
+        let place = self.place_of(event).ok()??;
+        let (project, root) =
+            (self.projects_folder().join(self.project_name(&place).ok()??), self.root_of(&place).ok()?);
         let at = Timestamp::now();
         let gap = Gap { at, reason: reason.to_owned(), file: project.join(format!("{}{at}", prefix(&root))) };
+        let is_repeat = gaps_in(&project, &root)
+            .last()
+            .is_some_and(|last| last.reason == reason && last.at.age() < QUIET);
         if event.moment != Moment::Start {
             // There is nowhere left to report a failure to; the caller still tells the user.
             fs::write(&gap.file, reason).ok();
@@ -81,7 +82,7 @@ impl Home {
                 .skip(MOST_GAPS)
                 .for_each(|old| drop(fs::remove_file(&old.file)));
         }
-        Some(gap)
+        (!is_repeat || matches!(event.moment, Moment::Prompt(_))).then_some(gap)
     }
 }
 

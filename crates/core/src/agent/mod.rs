@@ -3,16 +3,15 @@
 
 mod calls;
 mod event;
+mod finding;
 mod gaps;
 mod turns;
-
-use std::path::Path;
 
 pub use self::event::{Action, AgentEvent, Moment, ToolCall};
 pub use self::gaps::Gap;
 use crate::ledger::Session;
 use crate::text::check_label;
-use crate::{Home, Place, Result, Run, Timestamp, Workspace};
+use crate::{Home, Result, Run, Timestamp, Workspace};
 
 /// What a hook has to pass on.
 #[derive(Default)]
@@ -28,52 +27,42 @@ pub struct Reply {
 impl Home {
     /// Records an agent's event, if it concerns a protected workspace. On an error, call [`Home::note_gap`].
     pub fn hear(&self, event: &AgentEvent) -> Result<Reply> {
-        let Some(place) = event.place().filter(|_| !event.is_own_call()) else { return Ok(Reply::default()) };
-        let Some(workspace) = self.find(&place)? else { return Ok(Reply::default()) };
-        // `backtrail exec` already holds a step around this whole agent.
-        if self
-            .environment()
-            .get(Workspace::STEP_VARIABLE)
-            .is_some_and(|inside| *inside == *workspace.step_marker())
-        {
+        let place = if event.is_own_call() { None } else { self.place_of(event)? };
+        let Some(workspace) =
+            place.map(|place| self.open(&place)).transpose()?.filter(|found| !found.is_within_command_step())
+        else {
             return Ok(Reply::default());
-        }
+        };
         check_label("a session's id", &event.session)?;
         let (workspace, session) = workspace.session(event)?;
         let mut reply = Reply::default();
         match &event.moment {
             Moment::Start => {}
-            Moment::Prompt { text, key } => {
-                workspace.begin_turn(session, text, key.as_deref(), &mut reply)?
+            Moment::Prompt(text) => workspace.begin_turn(event, text, &mut reply)?,
+            Moment::CallBegins(call) => {
+                workspace.begin_call(workspace.turn_for_call(event, session)?, call, event.folder())?
             }
-            Moment::CallBegins(call) => workspace.begin_call(&session, call, &event.folder)?,
-            Moment::CallEnds { call, announced } => {
-                workspace.finish_call(&session, call, *announced, &event.folder)?
+            Moment::CallEnds { call, announced: true } => {
+                workspace.finish_call(session.turn, call, true, event.folder())?
             }
+            Moment::CallEnds { call, .. } => workspace.finish_call(
+                workspace.turn_for_call(event, session)?,
+                call,
+                false,
+                event.folder(),
+            )?,
             Moment::CallsOver(ids) => workspace.drop_calls(ids)?,
-            Moment::TurnEnds => workspace.end_turn()?,
+            Moment::TurnEnds | Moment::SessionEnds => workspace.end_turn(event)?,
         }
         reply.for_user.extend(self.take_notices());
         Ok(Reply { workspace: Some(workspace), ..reply })
     }
 }
 
-impl AgentEvent {
-    /// Where the event's changes fall: with the file that a tool names, else in the agent's folder.
-    fn place(&self) -> Option<Place> {
-        let file = match &self.moment {
-            Moment::CallBegins(call) | Moment::CallEnds { call, .. } => call.files().first(),
-            _ => None,
-        };
-        let start = file.map_or_else(|| self.folder.clone(), |file| self.folder.join(file));
-        start.ancestors().find(|folder| folder.is_dir()).map(Path::to_owned).map(Place::Near)
-    }
-}
-
 impl Workspace {
     /// This workspace as the session's Run sees it. The Run is made when the session is first heard of.
     fn session(&self, event: &AgentEvent) -> Result<(Self, Session)> {
-        let key = format!("{}:{}", event.agent, event.session);
+        let key = event.session_key();
         let session = match self.ledger().session(&key)? {
             Some(session) => session,
             None => self.project.write_unsynced(|ledger| {
@@ -81,7 +70,14 @@ impl Workspace {
                     return Ok(session);
                 }
                 let run = ledger.add_run(Run::new(self.id(), &event.agent))?.id;
-                let session = Session { key: key.clone(), run, turn: None, told_until: Timestamp::now() };
+                let session = Session {
+                    key: key.clone(),
+                    run,
+                    turn: None,
+                    turn_is_over: false,
+                    told_until: Timestamp::now(),
+                };
+                self.home().remember_root(event, self.root());
                 ledger.put_session(&session).map(|()| session)
             })?,
         };

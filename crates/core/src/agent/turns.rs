@@ -7,11 +7,11 @@ use backtrail_snapshot::diff::changes;
 use backtrail_snapshot::{PathSet, printable};
 use backtrail_store::Staging;
 
-use super::Reply;
-use crate::ledger::{Session, TurnRecord};
+use super::{AgentEvent, Moment, Reply};
+use crate::ledger::{Credit, Session, Step, TurnRecord};
 use crate::locked::Locked;
 use crate::text::{prompt_from, title_from};
-use crate::{Result, Run, Status, Timestamp, Turn, Workspace};
+use crate::{Result, Run, Status, Timestamp, TransactionKind, Turn, TurnId, Workspace};
 
 /// The same words within this time are one prompt that two hooks have reported.
 const ECHO: Duration = Duration::from_secs(3);
@@ -19,55 +19,116 @@ const MOST_PROMPTS_IN_A_TURN: usize = 20;
 const MOST_FILES_TOLD: usize = 15;
 
 impl Workspace {
-    pub(super) fn begin_turn(
-        &self,
-        session: Session,
-        text: &str,
-        key: Option<&str>,
-        reply: &mut Reply,
-    ) -> Result<()> {
-        let (locked, ledger, prompt) = (self.lock()?, self.ledger(), prompt_from(text));
-        let mut session = ledger.session(&session.key)?.unwrap_or(session);
-        let current = session.turn.map(|turn| ledger.turn_record(turn)).transpose()?.flatten();
-        let is_echo =
-            |turn: &TurnRecord| turn.prompts.last() == Some(&prompt) && turn.turn.created_at.age() < ECHO;
-        if let Some(mut turn) =
-            current.filter(|turn| turn.key.as_deref() == key && (key.is_some() || is_echo(turn)))
-        {
-            if turn.prompts.last() != Some(&prompt) && turn.prompts.len() < MOST_PROMPTS_IN_A_TURN {
-                turn.prompts.push(prompt);
-                self.project.write_unsynced(|ledger| ledger.put_turn(&turn))?;
-            }
+    pub(super) fn begin_turn(&self, event: &AgentEvent, text: &str, reply: &mut Reply) -> Result<()> {
+        self.home().remember_root(event, self.root());
+        // The turn comes first: even if no checkpoint can be taken, later steps must not count into the one before.
+        let Some(Session { told_until, .. }) =
+            self.project.write_unsynced(|_| self.note_prompt(event, text))?
+        else {
             return Ok(());
+        };
+        let locked = self.lock()?;
+        if let Some(mut overdue) = locked.own_open_step()? {
+            overdue.credit.uncertain = true;
+            locked.close_step(overdue, Status::Interrupted)?;
         }
-
-        let (told_until, closed) = (session.told_until, locked.close_own_step(true));
         reply
             .for_user
             .extend(self.gaps().iter().rev().find(|gap| gap.at >= told_until).map(|gap| gap.warning()));
-        // Even if no checkpoint can be taken, later steps must not be counted into the turn before.
-        self.project.write_unsynced(|ledger| {
-            let turn = Turn {
-                id: ledger.next_turn_id()?,
-                run_id: session.run,
-                title: title_from(text),
-                created_at: Timestamp::now(),
-            };
-            (session.turn, session.told_until) = (Some(turn.id), turn.created_at);
-            ledger.put_turn(&TurnRecord { turn, key: key.map(str::to_owned), prompts: vec![prompt] })?;
-            ledger.update_run(&Run { workspace_id: self.id(), ..self.run().clone() })?;
-            ledger.put_session(&session)
-        })?;
-        reply.for_agent = self.news_since(told_until)?;
-        closed?;
         // A watcher cannot see every kind of write, so each turn begins by looking at everything.
         locked.record_present(true)?;
+        reply.for_agent = self.news_since(told_until)?;
+        self.change_session(event, |session| session.told_until = Timestamp::now())?;
         self.project.warn_of_quota()
     }
 
-    pub(super) fn end_turn(&self) -> Result<()> {
+    /// Returns the session if the prompt begins a turn, and adds it to the current turn if not.
+    fn note_prompt(&self, event: &AgentEvent, text: &str) -> Result<Option<Session>> {
+        let (ledger, prompt) = (self.ledger(), prompt_from(text));
+        let Some(session) = ledger.session(&event.session_key())? else { return Ok(None) };
+        let is_echo = |turn: &TurnRecord| {
+            !session.turn_is_over && turn.prompts.last() == Some(&prompt) && turn.turn.created_at.age() < ECHO
+        };
+        match self
+            .current_turn(&session)?
+            .filter(|turn| turn.key == event.turn && (turn.key.is_some() || is_echo(turn)))
+        {
+            None => self.add_turn(event, session, title_from(text), vec![prompt]).map(Some),
+            Some(turn)
+                if turn.prompts.last() == Some(&prompt) || turn.prompts.len() == MOST_PROMPTS_IN_A_TURN =>
+            {
+                Ok(None)
+            }
+            Some(mut turn) => {
+                turn.prompts.push(prompt);
+                ledger.put_turn(&turn).map(|()| None)
+            }
+        }
+    }
+
+    /// The turn that a call belongs to. After the end of one, that is a new one whose prompt was missed.
+    pub(super) fn turn_for_call(&self, event: &AgentEvent, session: Session) -> Result<Option<TurnId>> {
+        if !session.turn_is_over
+            || self.current_turn(&session)?.is_some_and(|turn| turn.key.is_some() && turn.key == event.turn)
+        {
+            return Ok(session.turn);
+        }
+        self.project.write_unsynced(|ledger| match ledger.session(&session.key)?.unwrap_or(session) {
+            session if session.turn_is_over => {
+                Ok(self.add_turn(event, session, "(its prompt was not seen)".into(), Vec::new())?.turn)
+            }
+            session => Ok(session.turn),
+        })
+    }
+
+    fn current_turn(&self, session: &Session) -> Result<Option<TurnRecord>> {
+        Ok(session.turn.map(|turn| self.ledger().turn_record(turn)).transpose()?.flatten())
+    }
+
+    fn add_turn(
+        &self,
+        event: &AgentEvent,
+        session: Session,
+        title: String,
+        prompts: Vec<String>,
+    ) -> Result<Session> {
+        let ledger = self.ledger();
+        let turn =
+            Turn { id: ledger.next_turn_id()?, run_id: session.run, title, created_at: Timestamp::now() };
+        let session = Session { turn: Some(turn.id), turn_is_over: false, ..session };
+        ledger.put_turn(&TurnRecord { turn, key: event.turn.clone(), prompts })?;
+        ledger.update_run(&Run { workspace_id: self.id(), ..self.run().clone() })?;
+        ledger.put_session(&session).map(|()| session)
+    }
+
+    /// Returns the session as it was.
+    pub(super) fn change_session(
+        &self,
+        event: &AgentEvent,
+        change: impl FnOnce(&mut Session),
+    ) -> Result<Option<Session>> {
+        self.project.write_unsynced(|ledger| {
+            let Some(mut session) = ledger.session(&event.session_key())? else { return Ok(None) };
+            let before = session.clone();
+            change(&mut session);
+            ledger.put_session(&session).map(|()| Some(before))
+        })
+    }
+
+    pub(super) fn end_turn(&self, event: &AgentEvent) -> Result<()> {
+        let running = self
+            .change_session(event, |session| session.turn_is_over = true)?
+            .filter(|session| !session.turn_is_over);
         let locked = self.lock()?;
-        if locked.close_own_step(false)? { Ok(()) } else { locked.record_present(false) }
+        match locked.own_open_step()? {
+            Some(mut step) => {
+                // A session may have stood idle for hours, while a person worked.
+                step.credit.uncertain |= event.moment == Moment::SessionEnds && !self.is_at_work(&step);
+                locked.close_step(step, Status::Completed)?;
+            }
+            None => locked.record_present(false)?,
+        }
+        running.and_then(|session| session.turn).map_or(Ok(()), |turn| locked.record_unseen(turn))
     }
 
     /// Which files Backtrail has changed under the agent since `moment`.
@@ -102,7 +163,7 @@ impl Workspace {
         let earlier =
             if what.len() > 1 { format!(", and {} before it", what.len() - 1) } else { String::new() };
         Ok(Some(format!(
-            "Since the last prompt, the user changed files with Backtrail ({latest}{earlier}).\n\
+            "Since the last prompt, files were changed with Backtrail ({latest}{earlier}).\n\
              What this conversation holds of these files is out of date: {}",
             listed.join(", ")
         )))
@@ -110,10 +171,24 @@ impl Workspace {
 }
 
 impl Locked<'_> {
-    /// Closes the Run's open step, if it has one. If that is `overdue`, a person may have worked meanwhile.
-    fn close_own_step(&self, overdue: bool) -> Result<bool> {
-        let Some(mut step) = self.own_open_step()? else { return Ok(false) };
-        step.credit.uncertain |= overdue;
-        self.close_step(step, if overdue { Status::Interrupted } else { Status::Completed }).map(|_| true)
+    /// Makes a step of what a watcher cannot see, such as a write through a hard link from outside.
+    fn record_unseen(&self, turn: TurnId) -> Result<()> {
+        let Some(head) = self.ledger().head(self.id())?.filter(|_| self.has_watcher()) else { return Ok(()) };
+        let credit = Credit { anything: true, uncertain: true, ..Credit::default() };
+        let mut step = Step::begin(
+            self.run().id,
+            TransactionKind::CommandBatch,
+            "found at the end of the turn".into(),
+            Status::Prepared,
+            &head,
+            credit,
+        );
+        step.transaction.turn_id = Some(turn);
+        self.record_present(true)?;
+        if self.ledger().head(self.id())?.is_some_and(|now| now.tree != head.tree) {
+            self.add_late_step(&mut step)?;
+            self.close_step(step, Status::Completed)?;
+        }
+        Ok(())
     }
 }

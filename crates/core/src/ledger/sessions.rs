@@ -12,6 +12,7 @@ pub struct Session {
     pub key: String,
     pub run: RunId,
     pub turn: Option<TurnId>,
+    pub turn_is_over: bool,
     /// The agent and its user have been told of what happened before this.
     pub told_until: Timestamp,
 }

@@ -171,6 +171,9 @@ pub struct Credit {
 pub struct Call {
     pub id: String,
     pub hold: Hold,
+    /// For an agent's file tool, the paths that it names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub named: Vec<RelPath>,
     pub expires_at: Timestamp,
 }
 
@@ -225,6 +228,9 @@ impl Credit {
 }
 
 impl Step {
+    /// How far back to look for a step that began before a newer one and ended after it.
+    pub const MOST_OVERLAPPING: usize = 8;
+
     /// A step that begins now, from `before`. It gets its id from [`Ledger::add_step`].
     pub fn begin(
         run: RunId,
@@ -369,9 +375,10 @@ impl Ledger<'_> {
         let counts = |Step { transaction, .. }: &Step| {
             transaction.after_checkpoint_id.is_some() && transaction.kind != TransactionKind::Fork
         };
-        self.history(Span { workspace, run: None })
-            .find(|step| step.as_ref().map_or(true, counts))
-            .transpose()
+        let finished =
+            self.history(Span { workspace, run: None }).filter(|step| step.as_ref().map_or(true, counts));
+        let newest = finished.take(Step::MOST_OVERLAPPING).collect::<Result<Vec<_>>>()?;
+        Ok(newest.into_iter().max_by_key(|step| (step.transaction.updated_at, step.id())))
     }
 
     /// Forgets the operation keys whose steps are gone.

@@ -125,12 +125,15 @@ impl<'a> History<'a> {
     /// The next older step of the Runs in view that stands and that changed something within the paths.
     fn older_standing(&mut self) -> Result<Option<Step>> {
         while let Some((step, stands)) = self.older()? {
-            let in_view = self.workspace.span().run.is_none_or(|run| run == step.transaction.run_id);
-            if stands && in_view && self.matters(&step)? {
+            if stands && self.is_in_view(&step) && self.matters(&step)? {
                 return Ok(Some(step));
             }
         }
         Ok(None)
+    }
+
+    fn is_in_view(&self, step: &Step) -> bool {
+        self.workspace.span().run.is_none_or(|run| run == step.transaction.run_id)
     }
 
     fn matters(&self, step: &Step) -> Result<bool> {
@@ -154,13 +157,30 @@ impl<'a> History<'a> {
             step.transaction.status == Status::Completed
                 && matches!(step.transaction.kind, TransactionKind::Undo | TransactionKind::Redo)
         };
-        let latest = loop {
+        let mut latest = loop {
             match self.older_standing()? {
                 Some(step) if is_bookkeeping(&step) => {}
                 Some(step) => break step,
                 None => return Ok(Vec::new()),
             }
         };
+        // Another Run's step may have begun earlier and ended later.
+        for _ in 0..Step::MOST_OVERLAPPING {
+            let ended_later = |step: &Step| {
+                !is_bookkeeping(step)
+                    && step.transaction.updated_at > latest.transaction.updated_at
+                    && step.transaction.status == Status::Completed
+                    && !latest.is_own_write()
+            };
+            match self.older()? {
+                Some((step, true))
+                    if ended_later(&step) && self.is_in_view(&step) && self.matters(&step)? =>
+                {
+                    latest = step
+                }
+                _ => {}
+            }
+        }
         let Some(turn) = latest.transaction.turn_id else { return self.with_resumed(latest) };
         let mut steps = self.takeable(self.workspace.ledger().steps_of_turn(self.workspace.id(), turn)?)?;
         steps.retain(|step| !self.superseded.contains(&step.id()));

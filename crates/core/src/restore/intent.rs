@@ -111,9 +111,9 @@ impl Intent {
             resumes: Vec::new(),
             left_alone: outside,
         };
-        let within = gaps
-            .iter()
-            .find(|gap| (intent.target.created_at..=newest.transaction.updated_at).contains(&gap.at));
+        let began = oldest.transaction.turn_id.map(|turn| workspace.ledger().turn(turn)).transpose()?;
+        let began = began.map_or(intent.target.created_at, |turn| turn.created_at);
+        let within = gaps.iter().find(|gap| (began..=newest.transaction.updated_at).contains(&gap.at));
         intent.left_alone.extend(within.map(|gap| {
             LeftAlone::new(
                 LeftAloneKind::Uncertain,

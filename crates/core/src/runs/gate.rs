@@ -105,7 +105,7 @@ impl Locked<'_> {
                 Err(Error::new(
                     Code::FailedPrecondition,
                     message,
-                    "wait for it to end, or stop it, then run the command again",
+                    "wait for it to end (30 s, if it has died); an agent must run `backtrail` with no other program in the same command",
                 ))
             },
         )

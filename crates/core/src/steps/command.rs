@@ -1,6 +1,6 @@
 //! A step around a command that this process runs.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 
@@ -10,6 +10,8 @@ use crate::project::Presence;
 use crate::text::title_from;
 use crate::{Origin, Result, StepId, Timestamp, TransactionKind, Workspace, credentials, ids};
 
+const STEP_VARIABLE: &str = "BACKTRAIL_STEP_IN";
+
 /// A step around a command that is running. If it is dropped unfinished, the next operation closes it.
 pub struct CommandStep<'a> {
     workspace: &'a Workspace,
@@ -18,12 +20,12 @@ pub struct CommandStep<'a> {
 }
 
 impl Workspace {
-    /// A command that runs within a step gets this variable, so that an agent's hooks leave that step to it.
-    pub const STEP_VARIABLE: &str = "BACKTRAIL_STEP_IN";
-
-    /// The value of [`Workspace::STEP_VARIABLE`] for this workspace.
-    pub fn step_marker(&self) -> String {
-        format!("{}/{}", self.project.name(), self.id())
+    /// Whether this process runs under a command step of this workspace, which then covers all that it does.
+    pub(crate) fn is_within_command_step(&self) -> bool {
+        let presence = self.home().environment().get(STEP_VARIABLE).and_then(OsStr::to_str);
+        presence
+            .and_then(|value| value.strip_prefix(&format!("{}/", self.id())))
+            .is_some_and(|name| self.project.is_present(name))
     }
 
     /// Takes the before checkpoint for the command `words`, and opens its step.
@@ -42,6 +44,7 @@ impl Workspace {
             call: Call {
                 id: presence.name.clone(),
                 hold: Hold::Process,
+                named: Vec::new(),
                 expires_at: Timestamp::now() + LEASE,
             },
         })?;
@@ -52,6 +55,11 @@ impl Workspace {
 impl CommandStep<'_> {
     /// How often [`CommandStep::renew`] must be called.
     pub const RENEWAL: Duration = Duration::from_secs(10);
+
+    /// A variable for the command, which makes an agent's hooks leave its changes to this step.
+    pub fn variable(&self) -> (&'static str, String) {
+        (STEP_VARIABLE, format!("{}/{}", self.workspace.id(), self.presence.name))
+    }
 
     /// Shows that the command is still at work.
     pub fn renew(&self) -> Result<()> {

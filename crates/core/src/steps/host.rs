@@ -71,6 +71,7 @@ impl Workspace {
             call: Call {
                 id: String::new(),
                 hold: Hold::Host,
+                named: Vec::new(),
                 expires_at: if request.lease.is_some() { now } else { now + LEASE },
             },
         })?;

@@ -64,6 +64,12 @@ impl Step {
         self.credit.anything |= opening.credit.anything;
         self.calls.push(opening.call);
     }
+
+    /// Takes over edits that were still open when their own step closed.
+    fn carry(&mut self, edits: Vec<Call>) {
+        self.credit.named.extend(edits.iter().flat_map(|edit| edit.named.clone()));
+        self.calls.extend(edits);
+    }
 }
 
 impl Workspace {
@@ -123,11 +129,19 @@ impl Locked<'_> {
         if self.run().policy.is_some() {
             self.refuse_inside_own_step()?;
         }
-        if let Some(mut step) = self.own_open_step()? {
-            step.join(opening);
-            return self.project.write_unsynced(|ledger| ledger.update_step(&step)).map(|()| step);
+        let mut carried = Vec::new();
+        match self.own_open_step()? {
+            // The end of an edit may never come, and a command must not be credited with all since it began.
+            Some(edits) if opening.credit.anything && !edits.credit.anything => {
+                carried.clone_from(&edits.calls);
+                self.close_step(edits, Status::Completed)?;
+            }
+            Some(mut step) => {
+                step.join(opening);
+                return self.project.write_unsynced(|ledger| ledger.update_step(&step)).map(|()| step);
+            }
+            None => {}
         }
-
         let Opening { kind, title, turn, credit, origin, call } = opening;
         let (run, quotas) = (self.run().id, self.project.settings().quotas());
         let objects = Staging::new(self.project.store(), quotas);
@@ -138,6 +152,7 @@ impl Locked<'_> {
         (step.transaction.turn_id, step.transaction.trigger_receipt_id) =
             (turn, origin.trigger_receipt_id.clone());
         (step.calls, step.origin, step.watched_in) = (vec![call], origin, present.watched_in);
+        step.carry(carried);
         objects.commit(present.commit(quotas), || {
             self.record(&present)?;
             self.add_beside_others(&mut step)
@@ -191,10 +206,37 @@ impl Locked<'_> {
     /// Ends calls, and with the last one their step. Returns the step if it is closed and changed something.
     pub fn end_calls(&self, mut step: Step, has_ended: impl Fn(&Call) -> bool) -> Result<Option<Step>> {
         step.calls.retain(|call| !has_ended(call));
+        if step.credit.anything
+            && !step.calls.is_empty()
+            && step.calls.iter().all(|call| !call.named.is_empty())
+        {
+            return self.close_before_edits(step);
+        }
         if !step.calls.is_empty() && !self.is_abandoned(&step) {
             return self.project.write_unsynced(|ledger| ledger.update_step(&step)).map(|()| None);
         }
         self.close_step(step, Status::Completed)
+    }
+
+    /// Closes a step whose commands have ended, and leaves its edits to a step that is credited with less.
+    fn close_before_edits(&self, step: Step) -> Result<Option<Step>> {
+        let (edits, turn) = (step.calls.clone(), step.transaction.turn_id);
+        let closed = self.close_step(step, Status::Completed)?;
+        if let Some(head) = self.ledger().head(self.id())? {
+            let title = format!("edit {}", edits[0].named[0]);
+            let mut rest = Step::begin(
+                self.run().id,
+                TransactionKind::FileTool,
+                title,
+                Status::Prepared,
+                &head,
+                Credit::default(),
+            );
+            rest.transaction.turn_id = turn;
+            rest.carry(edits);
+            self.add_late_step(&mut rest)?;
+        }
+        Ok(closed)
     }
 
     /// Opens a step for what a call went on to do after it had been given up for dead.

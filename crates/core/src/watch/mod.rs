@@ -28,8 +28,8 @@ const LONGEST_ADDRESS: usize = 100;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct WatchState {
     pub token: Option<Token>,
-    /// A scan has walked a folder that a running watcher may have left out.
-    pub needs_restart: bool,
+    /// When a scan last walked a folder that a watcher which had begun before may have left out.
+    pub widened_at: i64,
 }
 
 /// A running watcher.

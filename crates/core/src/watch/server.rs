@@ -22,10 +22,16 @@ const BATCHING: Duration = Duration::from_millis(10);
 /// How long after a question the store's log is tidied, when the asker has most likely finished.
 const QUIET: Duration = Duration::from_millis(40);
 
+/// How long a watcher stays blind before it tries again.
+const RETRY: Duration = Duration::from_secs(60);
+
 struct Server<'a> {
     workspace: &'a Workspace,
     /// An error here leaves the process running but blind, so that hooks do not start it again and again.
     watcher: io::Result<Watcher>,
+    started: Instant,
+    /// As the ledger had it when the watches were placed.
+    widened_at: i64,
 }
 
 impl Workspace {
@@ -34,7 +40,13 @@ impl Workspace {
     pub fn watch(&self) -> Result<()> {
         self.ensure_can_be_watched()?;
         let Some(_presence) = self.project.try_announce(&self.watcher_name())? else { return Ok(()) };
-        let server = Server { workspace: self, watcher: self.new_watcher() };
+        let mut server = Server {
+            workspace: self,
+            watcher: Err(io::ErrorKind::Interrupted.into()),
+            started: Instant::now(),
+            widened_at: 0,
+        };
+        server.restart();
         let socket = self.socket_path();
         fs::remove_file(&socket).ok();
         let listener =
@@ -116,7 +128,10 @@ impl Server<'_> {
     fn restart(&mut self) {
         // The old watches go first: there may be no room for both.
         self.watcher = Err(io::ErrorKind::Interrupted.into());
-        self.watcher = self.workspace.new_watcher();
+        // This is read before the tree, so that at worst there is one restart too many.
+        self.widened_at =
+            self.workspace.ledger().watch_state(self.workspace.id()).unwrap_or_default().widened_at;
+        (self.watcher, self.started) = (self.workspace.new_watcher(), Instant::now());
     }
 
     /// Answers one question, and says whether to go on.
@@ -130,7 +145,9 @@ impl Server<'_> {
         match question {
             Question::Changes { root, .. } if root != identity => send(stream, &Changes::None)?,
             Question::Changes { since, .. } => {
-                if since.needs_restart {
+                let is_spent = since.widened_at != self.widened_at
+                    || (self.watcher.is_err() && self.started.elapsed() > RETRY);
+                if is_spent {
                     self.restart()
                 } else {
                     self.catch_up()
