@@ -52,6 +52,10 @@ enum Suite {
     Watch,
     /// A fork, beside `git worktree add`; the folder must be a repository
     Fork,
+    /// Making, applying and abandoning drafts; the folder must be a repository
+    Draft,
+    /// A draft beside a bare snapshot; --scratch must be on btrfs
+    Snapshot,
 }
 
 /// What every suite works with.
@@ -80,6 +84,8 @@ fn main() -> Result {
         match suite {
             Suite::First => checkpoints::first_capture(&mut bench)?,
             Suite::Watch => watched::with_watcher(&mut bench)?,
+            Suite::Draft => copies::drafts(&mut bench)?,
+            Suite::Snapshot => copies::snapshots(&mut bench)?,
             Suite::Fork => copies::fork(&mut bench)?,
             Suite::Scan => checkpoints::without_watcher(&mut bench)?,
         }

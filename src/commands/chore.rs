@@ -16,6 +16,7 @@ pub enum Chore {
     Watch,
     Capture,
     Retain,
+    ClearDrafts,
 }
 
 impl Chore {
@@ -40,6 +41,7 @@ impl Chore {
         match self {
             Self::Watch => workspace.watch()?,
             Self::Capture => workspace.catch_up()?,
+            Self::ClearDrafts => workspace.clear_finished_drafts()?,
             Self::Retain => workspace.project().look_after_quotas(),
         }
         Ok(())

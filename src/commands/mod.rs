@@ -7,6 +7,7 @@ mod completions;
 mod config;
 mod diff;
 mod doctor;
+mod draft;
 mod exec;
 mod export;
 mod fork;
@@ -66,6 +67,9 @@ pub enum Command {
     Cat(cat::Cat),
     /// Write a checkpoint's files into a new folder
     Export(export::Export),
+    /// Give an agent a private copy, and merge it back
+    #[command(subcommand)]
+    Draft(draft::Draft),
     /// Start a new workspace from a checkpoint: a linked worktree on a new branch
     Fork(fork::Fork),
     /// Create and steer Runs, for programs that host agents
@@ -115,6 +119,7 @@ impl Command {
             Self::Ls(command) => command.run(context, ui),
             Self::Cat(command) => command.run(context, ui),
             Self::Export(command) => command.run(context, ui),
+            Self::Draft(command) => command.run(context, ui),
             Self::Fork(command) => command.run(context, ui),
             Self::Run(command) => command.run(context, ui),
             Self::Pin(command) => command.run(context, ui),

@@ -9,6 +9,7 @@ use clap::Args;
 use super::options::{AuthorityOptions, CheckpointName};
 use crate::context::{Context, in_workspace};
 use crate::failure::Result;
+use crate::render::draft::with_paths;
 use crate::render::plan;
 use crate::ui::Ui;
 
@@ -25,7 +26,7 @@ pub struct Rewind {
     #[command(flatten)]
     checkpoint: CheckpointName,
     #[command(flatten)]
-    options: WriteOptions,
+    options: RestoreOptions,
 }
 
 #[derive(Args)]
@@ -33,13 +34,13 @@ pub struct Undo {
     /// A step (s7) or a turn (t2) [default: the latest]
     id: Option<String>,
     #[command(flatten)]
-    options: WriteOptions,
+    options: RestoreOptions,
 }
 
 #[derive(Args)]
 pub struct Redo {
     #[command(flatten)]
-    options: WriteOptions,
+    options: RestoreOptions,
 }
 
 #[derive(Args)]
@@ -65,7 +66,15 @@ struct PlanOptions {
 }
 
 #[derive(Args)]
-struct WriteOptions {
+struct RestoreOptions {
+    #[command(flatten)]
+    plan: PlanOptions,
+    #[command(flatten)]
+    write: WriteOptions,
+}
+
+#[derive(Args)]
+pub struct WriteOptions {
     /// Do it without asking
     #[arg(long, short = 'y')]
     confirm: bool,
@@ -75,8 +84,6 @@ struct WriteOptions {
     /// Make a retry with the same KEY replay the result, or finish it after a crash
     #[arg(long, value_name = "KEY")]
     operation_key: Option<String>,
-    #[command(flatten)]
-    plan: PlanOptions,
     #[command(flatten)]
     authority: AuthorityOptions,
 }
@@ -133,14 +140,18 @@ impl Redo {
     }
 }
 
-impl WriteOptions {
+impl RestoreOptions {
     fn run(self, target: Target, context: &Context, ui: &mut Ui) -> Result {
         let workspace = context.workspace()?;
-        let mut request = Restore {
-            operation_key: self.operation_key,
-            authority: self.authority.into(),
-            ..self.plan.request(&workspace, target)?
-        };
+        self.write.run(&workspace, self.plan.request(&workspace, target)?, ui)
+    }
+}
+
+impl WriteOptions {
+    /// Shows the plan and asks, unless told not to, then writes.
+    pub fn run(self, workspace: &Workspace, request: Restore, ui: &mut Ui) -> Result {
+        let mut request =
+            Restore { operation_key: self.operation_key, authority: self.authority.into(), ..request };
         if self.dry_run || !self.confirm {
             let planned = ui.working(|| workspace.plan(&request))?;
             let preview = &planned.preview;
@@ -156,7 +167,7 @@ impl WriteOptions {
                     })
                 })?);
             }
-            workspace.ensure_may_restore(&request.authority)?;
+            workspace.ensure_may_restore(&request)?;
             if let Some(refusal) = preview.refusal(&request) {
                 return Err(refusal.into());
             }
@@ -167,6 +178,10 @@ impl WriteOptions {
             request.reviewed = Some(preview.reviewed());
         }
         let restored = ui.working(|| workspace.restore(&request))?;
-        Ok(ui.report(&restored, |ui| plan::outcome(ui, &restored, !self.confirm))?)
+        let for_people = |ui: &mut Ui| plan::outcome(ui, &restored, !self.confirm);
+        Ok(match &restored.draft {
+            Some(draft) if ui.is_json() => ui.json(&with_paths(draft, &restored)),
+            _ => ui.report(&restored, for_people),
+        }?)
     }
 }

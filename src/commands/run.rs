@@ -45,17 +45,20 @@ pub enum Run {
         #[arg(long, default_value = "completed", value_parser = word::<RunState>(&["completed", "failed", "cancelled"]))]
         state: RunState,
     },
-    /// Change a Run's state, mode or stored permission
+    /// Change a Run's state, mode, stored permission or folder
     Set {
         #[command(flatten)]
         which: Which,
         /// Its state
         #[arg(long, value_parser = word::<RunState>(RunState::VARIANTS))]
         state: Option<RunState>,
+        /// Move it to another trunk, fork or worktree of the project; refused inside a draft
+        #[arg(long, value_name = "DIR", conflicts_with_all = ["state", "surface", "phase", "permission"])]
+        workspace_root: Option<PathBuf>,
         #[command(flatten)]
         policy: PolicyOptions,
     },
-    /// Remove a Run; its history then expires like any other
+    /// Remove a Run and abandon its draft; its history then expires like any other
     Remove(Which),
     /// Acquire, renew or release a Run's lease
     #[command(subcommand)]
@@ -189,11 +192,16 @@ impl Run {
             Self::Finish { which, state } => {
                 which.open(context)?.change_run(RunChange { state: Some(state), ..RunChange::default() })?
             }
-            Self::Set { which, state, policy: PolicyOptions { surface, phase, permission } } => {
+            Self::Set { which, workspace_root: Some(root), .. } => {
+                which.open(context)?.change_root(&root)?.run().clone()
+            }
+            Self::Set { which, state, policy: PolicyOptions { surface, phase, permission }, .. } => {
                 which.open(context)?.change_run(RunChange { state, surface, phase, permission })?
             }
             Self::Remove(which) => {
-                let run = which.open(context)?.remove_run()?;
+                let workspace = which.open(context)?;
+                let run = ui.working(|| workspace.remove_run())?;
+                super::draft::clear_in_background(&workspace);
                 return Ok(ui.report(&json!({ "run": run }), |ui| writeln!(ui, "Removed Run {}", run.id))?);
             }
             Self::List => {

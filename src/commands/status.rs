@@ -40,6 +40,9 @@ pub fn run(context: &Context, ui: &mut Ui) -> Result {
 fn describe(ui: &mut Ui, workspace: &Workspace, status: &WorkspaceStatus) -> io::Result<()> {
     let mut line = |label: &str, text: String| writeln!(ui, "{:11}{text}", style(label).bold());
     line("Workspace", printable_path(workspace.root()).to_string())?;
+    if let Ok(Some(draft)) = workspace.as_draft() {
+        line("Draft", format!("{}, of {}", printable(&draft.label), printable_path(&draft.paths.trunk)))?;
+    }
     line("Protected", coverage::stored(&status.coverage))?;
     match &status.checkpoint {
         Some(checkpoint) => {

@@ -2,6 +2,7 @@
 
 pub mod coverage;
 pub mod diff;
+pub mod draft;
 pub mod plan;
 pub mod timeline;
 pub mod words;

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use backtrail_core::{
-    Change, ChangeKind, Conflict, EntryKind, LeftAlone, Preview, Restored, TransactionKind, printable,
+    Change, ChangeKind, Conflict, Draft, DraftState, EntryKind, LeftAlone, Preview, Restored, RootChanges,
+    TransactionKind, printable, printable_path,
 };
 use console::{Style, style};
 
@@ -41,8 +42,15 @@ pub fn outcome(out: &mut impl Write, restored: &Restored, plan_was_shown: bool) 
         writeln!(out, "{}", style("Skipped:").yellow().bold())?;
         conflicts(out, &preview.conflicts, SHORT_LIST, console::colors_enabled())?;
     }
-    left_alone(out, "Not taken back:", &preview.left_alone, SHORT_LIST)?;
-    if preview.left_alone.iter().any(|left| left.kind.yields_to_all()) {
+    let crosses = matches!(preview.kind, TransactionKind::Apply | TransactionKind::Sync);
+    left_alone(
+        out,
+        if crosses { "Left alone:" } else { "Not taken back:" },
+        &preview.left_alone,
+        SHORT_LIST,
+    )?;
+    restored.draft.iter().try_for_each(|draft| draft_outcome(out, draft, preview))?;
+    if !crosses && preview.left_alone.iter().any(|left| left.kind.yields_to_all()) {
         let again = match preview.reverses[..] {
             [] => format!("rewind {}", preview.target_checkpoint_id.short()),
             [step] => format!("undo {step}"),
@@ -53,6 +61,9 @@ pub fn outcome(out: &mut impl Write, restored: &Restored, plan_was_shown: bool) 
     match restored.transaction.as_ref().filter(|_| !preview.is_empty()) {
         Some(step) if step.kind == TransactionKind::Undo => {
             writeln!(out, "`backtrail redo` reverses this ({}).", step.id)
+        }
+        Some(step) if step.kind == TransactionKind::Sync => {
+            writeln!(out, "`backtrail undo {}`, in the draft, reverses this.", step.id)
         }
         Some(step) => writeln!(out, "`backtrail undo {}` reverses this.", step.id),
         None if preview.kind == TransactionKind::Rewind
@@ -65,10 +76,32 @@ pub fn outcome(out: &mut impl Write, restored: &Restored, plan_was_shown: bool) 
     }
 }
 
+fn draft_outcome(out: &mut impl Write, draft: &Draft, preview: &Preview) -> io::Result<()> {
+    let (label, folder) = (printable(&draft.label), printable_path(&draft.paths.root));
+    match (preview.kind, draft.state) {
+        (TransactionKind::Sync, _) if preview.marked.is_empty() => Ok(()),
+        (TransactionKind::Sync, _) => writeln!(out, "Settle the marked lines in {folder}, then apply."),
+        (TransactionKind::Apply, DraftState::Active) => writeln!(out, "The draft {label} stays open."),
+        (_, DraftState::Active) => writeln!(out, "The draft {label} is open, at {folder}"),
+        _ => Ok(()),
+    }
+}
+
+pub fn other_roots(out: &mut impl Write, roots: &[RootChanges], most: usize) -> io::Result<()> {
+    roots.iter().try_for_each(|root| {
+        writeln!(out, "  in the root {}:", printable(&root.id))?;
+        some_of(out, &root.changes, most, |out, found| writeln!(out, "    {}", change(found)))
+    })
+}
+
 fn changes(out: &mut impl Write, preview: &Preview, most: usize) -> io::Result<()> {
     some_of(out, &preview.changes, most, |out, change| {
         let merged =
-            if preview.merged.binary_search(&change.path).is_ok() { "  (other edits are kept)" } else { "" };
+            match [&preview.marked, &preview.merged].map(|paths| paths.binary_search(&change.path).is_ok()) {
+                [true, _] => "  (conflict markers)",
+                [_, true] => "  (other edits are kept)",
+                _ => "",
+            };
         writeln!(out, "  {}{}", self::change(change), style(merged).dim())
     })?;
     if preview.changes.len() > SHORT_LIST {
@@ -92,7 +125,7 @@ fn changes(out: &mut impl Write, preview: &Preview, most: usize) -> io::Result<(
     if preview.index_changed {
         writeln!(out, "  {} the Git index", style("reset ").yellow())?;
     }
-    Ok(())
+    other_roots(out, &preview.other_roots, most)
 }
 
 fn verb(kind: ChangeKind) -> (&'static str, Style) {

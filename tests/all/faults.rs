@@ -8,6 +8,8 @@ use crate::support::{Fault, Picture, Sandbox, SystemCall, Thing, noise, picture}
 /// A workspace with some history, and what each acknowledged checkpoint must give back.
 pub struct Stage {
     pub sandbox: Sandbox,
+    /// The workspace, if the sandbox's pictures cover more than that.
+    pub opened_at: &'static str,
     pub acknowledged: Vec<(String, Picture)>,
 }
 
@@ -20,7 +22,7 @@ impl Stage {
             ("swap", "3\n"),
             ("open/f", "4\n"),
         ]);
-        let mut stage = Self { sandbox, acknowledged: Vec::new() };
+        let mut stage = Self { sandbox, opened_at: "work", acknowledged: Vec::new() };
         stage.sandbox.write("chunked", noise(1, 600_000));
         stage.acknowledge("start");
         let workspace = stage.sandbox.open();
@@ -38,7 +40,7 @@ impl Stage {
     }
 
     fn assert_store_is_sound(&self) {
-        let workspace = self.sandbox.open();
+        let workspace = self.sandbox.at(self.opened_at).open();
         let verified = workspace.verify().unwrap();
         assert!(verified.clean && verified.healed.is_empty(), "{verified:?}");
         for (title, expected) in &self.acknowledged {
@@ -50,7 +52,7 @@ impl Stage {
 }
 
 /// A run of writes to one file is one step, broken at its beginning, middle and end unless all are asked for.
-fn write_steps(calls: &[SystemCall]) -> Vec<&SystemCall> {
+pub fn write_steps(calls: &[SystemCall]) -> Vec<&SystemCall> {
     let target = |call: &SystemCall| call.text.split(',').next().unwrap().to_owned();
     let runs = calls.chunk_by(|a, b| {
         a.name == "pwrite64"
@@ -140,7 +142,8 @@ fn capture() {
 #[test]
 #[ignore = "needs strace"]
 fn first_capture() {
-    let stage = || Stage { sandbox: Sandbox::repository(&[("f", "1")]), acknowledged: Vec::new() };
+    let stage =
+        || Stage { sandbox: Sandbox::repository(&[("f", "1")]), opened_at: "work", acknowledged: Vec::new() };
     sweep(stage, "capture --operation-key k", |stage| stage.sandbox.ok("cat @ f").stdout);
 }
 

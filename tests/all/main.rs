@@ -4,6 +4,7 @@
 mod bad_input;
 mod commands;
 mod concurrency;
+mod drafts;
 mod durability;
 mod exec;
 mod faults;

@@ -84,9 +84,8 @@ impl Workspace {
 
     /// What an empty folder would hold after a restore of `tree`: its files, links and folders within `paths`.
     pub(crate) fn stored_part(&self, objects: &Staging<'_>, tree: TreeId, paths: PathSet) -> Result<TreeId> {
-        let (empty, root, environment) = (TreeId::empty(), self.root(), self.home().environment());
-        let planner =
-            Planner { objects, root, environment, force: false, files_only: true, compare_identity: false };
+        let (empty, planner) =
+            (TreeId::empty(), Planner { files_only: true, compare_identity: false, ..self.planner(objects) });
         Ok(planner
             .plan(empty, &[Move { paths, ..Move::whole(empty, tree, Style::Exact) }], PathSet::nothing())?
             .target)

@@ -13,6 +13,7 @@
 mod agent;
 mod capture;
 mod credentials;
+mod draft;
 mod error;
 mod export;
 mod fork;
@@ -46,9 +47,14 @@ pub use backtrail_snapshot::diff::{
 pub use backtrail_snapshot::os::close_inherited_descriptors;
 pub use backtrail_snapshot::plan::{Clash, Conflict, ConflictKind, LeftAlone, LeftAloneKind};
 pub use backtrail_snapshot::tree::StoragePolicy;
-pub use backtrail_snapshot::{Activity, Environment, Progress, RelPath, printable, printable_path};
+pub use backtrail_snapshot::{Activity, Environment, PathSet, Progress, RelPath, printable, printable_path};
 pub use backtrail_store::{Quota, Quotas, Usage};
 pub use capture::{Capture, Captured};
+pub use draft::{
+    Abandon, Access, Backend, BackendInfo, Capability, CopyRequest, CreatedDraft, Draft, DraftCommand,
+    DraftEvent, DraftPaths, DraftSeed, DraftState, DraftStatus, Likeness, MadeCopy, NewDraft, Root, Side,
+    Unavailable, create_subfolder, subfolders,
+};
 pub use error::{Code, Error, Result};
 pub use export::Exported;
 pub use fork::{Fork, Forked, ForkedWorkspace};
@@ -61,12 +67,12 @@ pub use ledger::{
 pub use project::Project;
 pub use projects::{ProjectInfo, WorkspaceInfo, serialize_path};
 pub use prune::{Prune, Pruned};
-pub use restore::{Preview, Restore, Restored, Reviewed, Target};
+pub use restore::{Preview, Restore, Restored, Reviewed, RootChanges, Target};
 pub use runs::{
     Authority, Lease, LeaseClaim, LeaseStatus, Mode, NewRun, Permission, RunChange, RunPhase, RunPolicy,
     RunState, Surface,
 };
-pub use settings::{Setting, Settings, SettingsFile, SettingsLayer};
+pub use settings::{RootAccess, RootPolicy, Setting, Settings, SettingsFile, SettingsLayer};
 pub use steps::{CommandStep, NewStep, StepOutcome};
 pub use time::Timestamp;
 pub use verify::{Damaged, Verified};

@@ -45,6 +45,7 @@ pub(crate) struct Present {
 impl Workspace {
     /// Takes the workspace's lock, and clears up after any process that died holding it.
     pub(crate) fn lock(&self) -> Result<Locked<'_>> {
+        self.home().refuse_if_covered(&self.record.root())?;
         let objects = self.project.hold_objects()?;
         let own = self.project.lock(&self.id().to_string(), LockMode::Exclusive)?;
         let locked = Locked { workspace: self, _locks: [own, objects] };
@@ -54,12 +55,20 @@ impl Workspace {
 
     /// Like [`Workspace::lock`], unless that would mean waiting.
     pub(crate) fn try_lock(&self) -> Result<Option<Locked<'_>>> {
+        if self.home().refuse_if_covered(&self.record.root()).is_err() {
+            return Ok(None);
+        }
         let take = |name: &str, mode| FileLock::try_acquire(&self.project.lock_path(name), mode);
         let locks =
             take("objects", LockMode::Shared)?.zip(take(&self.id().to_string(), LockMode::Exclusive)?);
         let locked = locks.map(|(objects, own)| Locked { workspace: self, _locks: [own, objects] });
         locked.iter().try_for_each(Locked::recover)?;
         Ok(locked)
+    }
+
+    /// Within a transaction.
+    pub(crate) fn forget_cache(&self) -> Result<()> {
+        Ok(self.cache().edit(&[CacheEdit::Forget(Vec::new())])?)
     }
 
     pub(crate) fn cache(&self) -> FolderCache<'_> {
@@ -83,6 +92,17 @@ impl Locked<'_> {
         sight: Sight<'_>,
         provenance: Provenance,
     ) -> Result<Present> {
+        self.observe_as_of(objects, sight, provenance, os::now())
+    }
+
+    /// The same, but the stat cache comes to vouch only for what has held still since `settled_by`.
+    pub fn observe_as_of(
+        &self,
+        objects: &Staging<'_>,
+        sight: Sight<'_>,
+        provenance: Provenance,
+        settled_by: i64,
+    ) -> Result<Present> {
         let root_fingerprint = root_fingerprint(self.root())?;
         let head = self.ledger().head(self.id())?;
         let same_root = head.as_ref().is_none_or(|head| head.root_fingerprint == root_fingerprint);
@@ -94,8 +114,13 @@ impl Locked<'_> {
             (Sight::Watched, Some((_, Some(paths)))) if same_root => Scope::Changed(paths),
             _ => Scope::Everything,
         };
-        let Scanned { tree, cache_edits, entered_unwatched } =
-            self.scan(objects, scope, head.as_ref().map(|head| head.tree))?;
+        let Scanned { tree, cache_edits, entered_unwatched } = self.scan(Scan {
+            cache: Some(self.cache()),
+            previous: head.as_ref().map(|head| head.tree),
+            scope,
+            settled_by,
+            ..self.plain_scan(objects, &self.policy())
+        })?;
         let token = watched.map(|(token, _)| token);
         let watch = WatchState {
             token: token.or(recorded.token),
@@ -107,10 +132,12 @@ impl Locked<'_> {
         let unchanged = head.clone().filter(|head| head.tree == tree.id && same_root);
         // A host's Run can name only its own checkpoints.
         let unchanged = match unchanged {
-            Some(head) if head.run_id != run && self.is_hosts(run)? => cursor
-                .map(|id| self.ledger().checkpoint(id))
-                .transpose()?
-                .filter(|own| own.tree == tree.id && own.root_fingerprint == head.root_fingerprint),
+            Some(head) if head.run_id != run && self.is_hosts(run)? => {
+                cursor.map(|id| self.ledger().checkpoint(id)).transpose()?.filter(|own| {
+                    (own.tree, &own.root_fingerprint, own.draft_base)
+                        == (tree.id, &head.root_fingerprint, head.draft_base)
+                })
+            }
             unchanged => unchanged,
         };
         let (checkpoint, is_new) = match unchanged.filter(|earlier| provenance.is_served_by(earlier)) {
@@ -144,22 +171,12 @@ impl Locked<'_> {
         Ok(other.as_ref().map_or(Some(self.run()), Option::as_ref).is_some_and(|run| run.policy.is_some()))
     }
 
-    fn scan(&self, objects: &Staging<'_>, scope: Scope<'_>, previous: Option<TreeId>) -> Result<Scanned> {
-        let scan = Scan {
-            root: self.root(),
-            objects,
-            cache: Some(self.cache()),
-            previous,
-            policy: &self.policy(),
-            scope,
-            environment: self.home().environment(),
-            progress: self.home().progress(),
-        };
+    fn scan(&self, scan: Scan<'_>) -> Result<Scanned> {
         match scan.run() {
             // Damage to the past must not stop the present from being saved.
             Err(error) if error.is_lost_object() => {
                 self.home().notify(format!("{error}; run `backtrail verify`"));
-                objects.distrust_store();
+                scan.objects.distrust_store();
                 Ok(Scan { previous: None, scope: Scope::Everything, ..scan }.run()?)
             }
             scanned => Ok(scanned?),

@@ -5,7 +5,7 @@ use backtrail_snapshot::Activity;
 use backtrail_store::{Commit, FileLock, LockMode, Quotas, Store};
 
 use crate::home::{create_private_folder, sync_folder};
-use crate::ledger::{Ledger, WorkspaceRecord};
+use crate::ledger::{Ledger, Role, WorkspaceRecord};
 use crate::{Home, Result, Settings, SettingsFile, Timestamp, WorkspaceId, ids};
 
 const DATABASE: &str = "store.sqlite";
@@ -156,7 +156,13 @@ impl Project {
 
     /// Makes the folder now at the workspace's root lead to it.
     pub(crate) fn register(&self, record: &WorkspaceRecord) -> Result<()> {
-        self.home().registry().add(self.name(), record.id, &record.root())
+        match record.role {
+            Role::ExtraRoot => Ok(()),
+            // A snapshot has its source's inode and birth time, so a draft is known by its path alone.
+            role => {
+                self.home().registry().add(self.name(), record.id, &record.root(), role == Role::Ordinary)
+            }
+        }
     }
 
     /// Notes that a workspace now lies at `root`. If it was `copied` there, its inodes are new.

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::error::IoContext;
 use crate::home::{Registration, real_path};
+use crate::ledger::Role;
 use crate::{Code, Error, Home, Project, Result, WorkspaceId};
 
 /// One store.
@@ -58,7 +59,11 @@ impl Home {
             let opened = Project::open(self, &name)
                 .and_then(|project| Ok((project.store().usage()?, project.ledger().workspaces()?)));
             let roots: Vec<_> = match &opened {
-                Ok((_, records)) => records.iter().map(|record| (record.id, record.root())).collect(),
+                Ok((_, records)) => records
+                    .iter()
+                    .filter(|record| record.role == Role::Ordinary)
+                    .map(|record| (record.id, record.root()))
+                    .collect(),
                 Err(_) => registered
                     .iter()
                     .filter(|found| found.project == name)
@@ -139,6 +144,7 @@ impl Home {
     /// Forgets one workspace of `project`. Its folder is not touched, and its history expires like any other.
     pub fn forget_workspace(&self, project: &str, workspace: WorkspaceId) -> Result<()> {
         let project = Project::open(self, project)?;
+        project.refuse_while_drafts_exist(Some(workspace))?;
         let (record, _alone) =
             (project.ledger().workspace(workspace)?, project.lock("objects", LockMode::Exclusive)?);
         let _registering = self.lock_registry()?;
@@ -148,6 +154,9 @@ impl Home {
 
     /// Deletes a project's store, and with it all its history. No workspace is touched.
     pub fn remove_project(&self, project: &ProjectInfo) -> Result<()> {
+        if let Ok(opened) = Project::open(self, &project.name) {
+            opened.refuse_while_drafts_exist(None)?;
+        }
         let _alone = FileLock::acquire(&project.store.join("objects.lock"), LockMode::Exclusive)?;
         let _registering = self.lock_registry()?;
         let registry = self.registry();

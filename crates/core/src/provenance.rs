@@ -6,7 +6,7 @@ use std::path::Path;
 use backtrail_snapshot::git::DOT_GIT;
 use backtrail_snapshot::os::Stat;
 use backtrail_snapshot::printable_path;
-use backtrail_snapshot::tree::{Entry, Node, Tree};
+use backtrail_snapshot::tree::{Entry, Node, Tree, TreeId};
 use backtrail_store::{ObjectId, Staging};
 
 use crate::grade::Grade;
@@ -22,17 +22,20 @@ pub struct Provenance {
     pub phase: Phase,
     pub title: Option<String>,
     pub origin: Origin,
+    /// In a draft, a new base. Otherwise a checkpoint has its parent's.
+    pub draft_base: Option<TreeId>,
 }
 
 impl Provenance {
     pub fn new(run: RunId, trigger: Trigger, phase: Phase) -> Self {
-        Self { run, trigger, phase, title: None, origin: Origin::default() }
+        Self { run, trigger, phase, title: None, origin: Origin::default(), draft_base: None }
     }
 
     /// For the checkpoint that ends `step`.
     pub fn after(step: &Step) -> Self {
         Self {
             origin: step.origin.clone(),
+            draft_base: step.draft_base,
             ..Self::new(step.transaction.run_id, step.transaction.kind.triggers()[1], Phase::After)
         }
     }
@@ -40,6 +43,7 @@ impl Provenance {
     /// Whether an earlier checkpoint of the same tree says all that a new one would.
     pub fn is_served_by(&self, earlier: &Checkpoint) -> bool {
         self.title.is_none()
+            && self.draft_base.is_none_or(|base| Some(base) == earlier.draft_base)
             && (self.phase != Phase::Standalone || self.origin.is_empty() || self.origin == earlier.origin)
     }
 
@@ -75,6 +79,7 @@ impl Provenance {
             index_digest: index.map(|index| index.entries),
             index_blob_digest: index.map(|index| index.raw),
             tree: tree.id,
+            draft_base: self.draft_base.or_else(|| parent?.draft_base),
             recovery_level: grade.level,
             incomplete_reasons: grade.reasons,
             entry_count: tree.totals.files,

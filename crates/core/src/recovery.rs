@@ -1,11 +1,12 @@
 //! Clears up after a process that died in the middle of a write or of a step.
 
-use backtrail_snapshot::tree::{Entry, edit};
+use backtrail_snapshot::diff::changed_paths;
+use backtrail_snapshot::tree::{Entry, edit, graft};
 use backtrail_snapshot::write::{Journal, Writer};
-use backtrail_snapshot::{RelPath, printable};
+use backtrail_snapshot::{PathSet, RelPath, printable};
 use backtrail_store::{Commit, Quotas, Staging};
 
-use crate::ledger::{Hold, Step, Unfinished};
+use crate::ledger::{Hold, Ledger, Step, Unfinished};
 use crate::locked::{Locked, Sight};
 use crate::provenance::Provenance;
 use crate::{Phase, RecoveryLevel, Result, Status, StepId, Trigger, Workspace};
@@ -15,6 +16,7 @@ const RESCUE_TITLE: &str = "written by another program during a restore";
 impl Workspace {
     /// Clears up if there is anything to clear up and nobody is at work. For operations that only read.
     pub(crate) fn tidy(&self) -> Result<()> {
+        self.clear_half_made_drafts()?;
         let ledger = self.ledger();
         if !ledger.journals(Some(self.id()))?.is_empty()
             || ledger.open_steps(self.id())?.iter().any(|step| self.is_abandoned(step))
@@ -59,7 +61,11 @@ impl Locked<'_> {
             }
             writer => writer?,
         };
-        let swept = self.sweep(&writer, &objects, journal);
+        let siblings = self.ledger().find_step(id)?.map(|step| step.siblings).unwrap_or_default();
+        // Taking an extra root's lock clears up there, which nothing else would.
+        let clear_root =
+            |id| self.sibling(self.ledger().step(id)?.transaction.workspace_id)?.lock().map(drop);
+        let swept = self.sweep(&writer, &objects, journal).and(siblings.into_iter().try_for_each(clear_root));
         if let Some(step) = self.ledger().find_step(id)?.filter(|step| step.transaction.status.is_open()) {
             self.close_interrupted_write(&writer, &objects, step)?;
         }
@@ -73,8 +79,25 @@ impl Locked<'_> {
         objects: &Staging<'_>,
         mut step: Step,
     ) -> Result<()> {
-        let present =
-            self.observe(objects, Sight::Written(&writer.touched(), step.after), Provenance::after(&step))?;
+        let (touched, mut provenance) = (writer.touched(), Provenance::after(&step));
+        let sight = Sight::Written(&touched, step.after);
+        if let Some(planned) = step.draft_base {
+            // A draft's base moves only where the files did.
+            let reached = self.observe(objects, sight, provenance.clone())?.checkpoint.tree;
+            let old = self
+                .ledger()
+                .checkpoint(step.transaction.before_checkpoint_id)?
+                .draft_base
+                .unwrap_or(planned);
+            provenance.draft_base = Some(graft(
+                objects,
+                old,
+                planned,
+                PathSet::everything(),
+                &changed_paths(objects, step.after, reached)?,
+            )?);
+        }
+        let present = self.observe(objects, sight, provenance)?;
         step.close(Status::Interrupted, Some(present.checkpoint.id));
         step.transaction.recovery_level = RecoveryLevel::Partial;
         step.transaction
@@ -106,9 +129,14 @@ impl Locked<'_> {
 
     /// Forgets a journal once it is swept. Otherwise the next operation tries again, so this is no failure.
     pub(crate) fn retire_journal(&self, id: StepId, swept: Result<()>) {
-        if let Err(error) =
-            swept.and_then(|()| self.project.write_unsynced(|ledger| ledger.remove_journal(id)))
-        {
+        let forget = |ledger: Ledger<'_>| {
+            // It also leads to those of the extra roots, so it stays for as long as they do.
+            let siblings = ledger.find_step(id)?.map(|step| step.siblings).unwrap_or_default();
+            let leads_on = !siblings.is_empty()
+                && ledger.journals(None)?.iter().any(|(step, _)| siblings.contains(step));
+            if leads_on { Ok(()) } else { ledger.remove_journal(id) }
+        };
+        if let Err(error) = swept.and_then(|()| self.project.write_unsynced(forget)) {
             self.home()
                 .notify(format!("temporary files of step {id} may be left until the next command: {error}"));
         }

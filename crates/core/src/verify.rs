@@ -1,8 +1,8 @@
 //! Checks every object, tree and link of the ledger, and mends what the workspaces still hold.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use backtrail_snapshot::scan::{Scan, Scope};
+use backtrail_snapshot::scan::Scan;
 use backtrail_snapshot::tree::Damage;
 use backtrail_snapshot::{Activity, RelPath, map_in_parallel};
 use backtrail_store::{Commit, LockMode, ObjectId, Quotas, Staging};
@@ -80,16 +80,8 @@ impl Workspace {
     /// Puts everything in the workspace into the store, without making a checkpoint.
     fn store_again(&self) -> Result<()> {
         let objects = Staging::new(self.project.store(), Quotas::WAIVED);
-        let scan = Scan {
-            root: self.root(),
-            objects: &objects,
-            cache: None,
-            previous: self.ledger().head(self.id())?.map(|head| head.tree),
-            policy: &self.policy(),
-            scope: Scope::Everything,
-            environment: self.home().environment(),
-            progress: self.home().progress(),
-        };
+        let (policy, previous) = (self.policy(), self.ledger().head(self.id())?.map(|head| head.tree));
+        let scan = Scan { previous, ..self.plain_scan(&objects, &policy) };
         // With the head, what it stored is stored again. Without it, so are the index and the nodes that it lost.
         scan.run().map(drop).or_else(|error| if error.is_lost_object() { Ok(()) } else { Err(error) })?;
         Scan { previous: None, ..scan }.run()?;
@@ -132,6 +124,11 @@ impl Project {
         {
             let lost = damage.paths(step.after)?.iter().find(|path| !damaged.contains_key(*path)).cloned();
             problems.extend(lost.map(|path| format!("what step {} planned for {path} is lost", step.id())));
+        }
+        for base in checkpoints.iter().filter_map(|checkpoint| checkpoint.draft_base).collect::<HashSet<_>>()
+        {
+            let lost = damage.paths(base)?.iter().find(|path| !damaged.contains_key(*path)).cloned();
+            problems.extend(lost.map(|path| format!("what a draft's base holds for {path} is lost")));
         }
         if problems.is_empty() && store.recount()? {
             self.home()

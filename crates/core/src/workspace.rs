@@ -1,7 +1,10 @@
 use std::path::{Path, PathBuf};
 
+use backtrail_snapshot::plan::Planner;
 use backtrail_snapshot::policy::Policy;
-use backtrail_snapshot::{RelPath, printable_path};
+use backtrail_snapshot::scan::{Scan, Scope};
+use backtrail_snapshot::{RelPath, os, printable_path};
+use backtrail_store::Staging;
 
 use crate::home::real_path;
 use crate::ledger::{Ledger, Span, WorkspaceRecord};
@@ -16,20 +19,36 @@ pub struct Workspace {
     pub(crate) run: Run,
     /// Whether history is narrowed to the Run, because the caller named it.
     run_is_named: bool,
+    /// Patterns that the settings have gained since they were read.
+    also_protected: Vec<String>,
 }
 
 impl Workspace {
     pub(crate) fn new(project: Project, record: WorkspaceRecord, root: PathBuf) -> Result<Self> {
         let run = project.ledger().run(record.own_run)?;
-        Ok(Self { project, record, root, run, run_is_named: false })
+        Ok(Self { project, record, root, run, run_is_named: false, also_protected: Vec::new() })
     }
 
     /// The workspace that the Run `id` of this project is pinned to, as that Run sees it.
     pub fn as_run(&self, id: RunId) -> Result<Self> {
         let run = self.ledger().run(id)?;
-        let record = self.ledger().workspace(run.workspace_id)?;
-        let root = if record.id == self.id() { self.root.clone() } else { record.root() };
-        Ok(Self { project: self.project.clone(), record, root, run, run_is_named: true })
+        Ok(Self { run_is_named: true, run: run.clone(), ..self.sibling(run.workspace_id)? })
+    }
+
+    /// A workspace of the same project, as its own Run sees it.
+    pub(crate) fn sibling(&self, id: WorkspaceId) -> Result<Self> {
+        let record = self.ledger().workspace(id)?;
+        let root = if id == self.id() { self.root.clone() } else { record.root() };
+        Self::new(self.project.clone(), record, root)
+    }
+
+    /// The same workspace, whose folder has been renamed.
+    pub(crate) fn moved_to(&self, root: &Path) -> Self {
+        Self { root: root.to_owned(), ..self.clone() }
+    }
+
+    pub(crate) fn protecting(&self, patterns: &[String]) -> Self {
+        Self { also_protected: patterns.to_vec(), ..self.clone() }
     }
 
     /// The same workspace, written to as `run`, with all of its history in view.
@@ -103,11 +122,39 @@ impl Workspace {
         }
     }
 
+    /// A scan of everything, with no cache and no past.
+    pub(crate) fn plain_scan<'a>(&'a self, objects: &'a Staging<'a>, policy: &'a Policy) -> Scan<'a> {
+        let (environment, progress) = (self.home().environment(), self.home().progress());
+        Scan {
+            root: self.root(),
+            objects,
+            cache: None,
+            previous: None,
+            policy,
+            scope: Scope::Everything,
+            settled_by: os::now(),
+            environment,
+            progress,
+        }
+    }
+
+    /// A planner with every option off.
+    pub(crate) fn planner<'a>(&'a self, objects: &'a Staging<'a>) -> Planner<'a> {
+        Planner {
+            objects,
+            root: self.root(),
+            environment: self.home().environment(),
+            force: false,
+            files_only: false,
+            compare_identity: true,
+        }
+    }
+
     pub(crate) fn policy(&self) -> Policy {
         let settings = self.project.settings();
         Policy {
             max_file_size: settings.max_file_size.as_u64(),
-            protect: settings.protect.clone(),
+            protect: [&settings.protect[..], &self.also_protected].concat(),
             own_store: self.home().folder().strip_prefix(&self.root).ok().and_then(RelPath::parse),
         }
     }

@@ -9,6 +9,7 @@
 //! [`plan`] merges three into the tree that the folder should become, and touches no file.
 //! [`write`](mod@write) makes the folder so, or leaves it as it was. Nothing here knows of checkpoints or Runs.
 
+pub mod copy;
 pub mod diff;
 mod environment;
 mod error;

@@ -70,6 +70,11 @@ impl<'a> Staging<'a> {
         Self { overflow: Overflow::Temporary(Box::default()), ..Self::new(store, Quotas::WAIVED) }
     }
 
+    /// False for a scratch area.
+    pub fn can_commit(&self) -> bool {
+        matches!(self.overflow, Overflow::Store(_))
+    }
+
     /// From now on, whatever is put replaces the stored copy if that does not read back.
     pub fn distrust_store(&self) {
         self.distrusts_store.store(true, Relaxed);
@@ -164,7 +169,7 @@ impl<'a> Staging<'a> {
         commit: Commit,
         body: impl FnOnce() -> std::result::Result<T, E>,
     ) -> std::result::Result<T, E> {
-        assert!(matches!(self.overflow, Overflow::Store(_)), "scratch objects are never committed");
+        assert!(self.can_commit(), "scratch objects are never committed");
         let _turn = self.store.take_turn();
         self.write_to(self.store, commit, body)
     }

@@ -38,7 +38,12 @@ impl Drop for Top {
 impl Sandbox {
     /// An empty plain folder.
     pub fn new() -> Self {
-        let folder = tempfile::Builder::new().prefix("bt").tempdir().unwrap();
+        Self::within(&std::env::temp_dir())
+    }
+
+    /// The same, on the file system of `parent`.
+    pub fn within(parent: &Path) -> Self {
+        let folder = tempfile::Builder::new().prefix("bt").tempdir_in(parent).unwrap();
         let top = folder.path().canonicalize().unwrap();
         let sandbox = Self { root: top.join("work"), top: Arc::new(Top(folder, top)), user: None };
         ["work", "home", "bin"].iter().for_each(|name| fs::create_dir(sandbox.outside(name)).unwrap());

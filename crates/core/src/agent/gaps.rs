@@ -66,8 +66,10 @@ impl Home {
     /// Leaves a mark that `event` could not be recorded. Returns it if the user has yet to hear of it.
     pub fn note_gap(&self, event: &AgentEvent, reason: &str) -> Option<Gap> {
         let place = self.place_of(event).ok()??;
-        let (project, root) =
-            (self.projects_folder().join(self.project_name(&place).ok()??), self.root_of(&place).ok()?);
+        let (project, root) = (
+            self.projects_folder().join(self.project_name(&place).ok()??),
+            self.registered_root(&place).ok()?,
+        );
         let at = Timestamp::now();
         let gap = Gap { at, reason: reason.to_owned(), file: project.join(format!("{}{at}", prefix(&root))) };
         let is_repeat = gaps_in(&project, &root)
@@ -89,7 +91,7 @@ impl Home {
 impl Workspace {
     /// Oldest first.
     pub(crate) fn gaps(&self) -> Vec<Gap> {
-        gaps_in(self.project.folder(), self.root())
+        gaps_in(self.project.folder(), &self.record.root())
     }
 
     /// The gaps of the last day, and any that `undo` would stop at. Oldest first.

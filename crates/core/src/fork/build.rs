@@ -13,8 +13,8 @@ use backtrail_store::{Commit, FolderCache, Staging};
 
 use super::{Fork, ForkJournal, Plan, Source};
 use crate::error::IoContext;
-use crate::ledger::Step;
 use crate::ledger::Unfinished;
+use crate::ledger::{Role, Step};
 use crate::provenance::Provenance;
 use crate::text::checked_title;
 use crate::{
@@ -56,7 +56,7 @@ impl Workspace {
             .unwrap_or_else(|| root.file_name().unwrap_or_default().to_string_lossy().into_owned());
         let goal = request.goal.as_deref().map(checked_title).transpose()?;
         objects.commit(Commit::durable(self.project.settings().quotas()), || {
-            let record = ledger.add_workspace(&name, &root)?;
+            let record = ledger.add_workspace(&name, &root, Role::Ordinary)?;
             let run = match self.run().policy {
                 Some(RunPolicy { mode, .. }) => {
                     let policy =
@@ -102,15 +102,12 @@ impl Workspace {
         {
             index.write_for_copy(&root, self.root(), vouched.as_ref(), differing)?;
         }
+        let policy = self.policy();
         let scan = Scan {
             root: &root,
-            objects,
-            cache: None,
             previous: Some(journal.tree),
-            policy: &self.policy(),
             scope: Scope::Copied { stamped_by },
-            environment: self.home().environment(),
-            progress: self.home().progress(),
+            ..self.plain_scan(objects, &policy)
         };
         Ok(scan.run()?)
     }

@@ -40,6 +40,16 @@ impl Home {
         let (Place::Near(start) | Place::Root(start)) = place;
         let start = start.join(".").canonicalize().doing("open the folder", start)?;
         let named = matches!(place, Place::Root(_));
+        if let Some((at, copy)) = self.cover_over(&start) {
+            let registration = copy
+                .filter(|_| !named || at == start)
+                .map(|copy| self.registry().by_path(&copy))
+                .transpose()?
+                .flatten();
+            return Ok(registration.map_or(Located::New { root: start, project: None }, |registration| {
+                Located::Known { root: at, registration }
+            }));
+        }
         let mut top_level = None;
         for folder in start.ancestors().take(if named { 1 } else { usize::MAX }) {
             if let Some(located) = self.recognise(folder)? {

@@ -1,11 +1,12 @@
 //! One user's folder of projects, and the finding of a workspace in it.
 
 mod files;
+mod inside;
 mod locate;
 mod registry;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use backtrail_snapshot::{Environment, Progress, printable_path};
 use backtrail_store::{FileLock, LockMode};
@@ -15,7 +16,9 @@ pub(crate) use self::files::{create_private_folder, real_path, replace_file, syn
 use self::locate::Located;
 pub use self::locate::Place;
 pub(crate) use self::registry::{Registration, Registry};
+use crate::draft::{Backend, Listener, built_in_backends};
 use crate::error::IoContext;
+use crate::ledger::Role;
 use crate::{Code, Error, Project, Result, Workspace};
 
 /// The folder that holds one user's stores and settings. Clones share progress and notices.
@@ -27,6 +30,9 @@ struct Shared {
     environment: Environment,
     progress: Progress,
     notices: Mutex<Vec<String>>,
+    backends: Mutex<Vec<Arc<dyn Backend>>>,
+    listeners: Mutex<Vec<Listener>>,
+    covered: OnceLock<inside::Covered>,
 }
 
 impl Home {
@@ -39,6 +45,9 @@ impl Home {
             environment,
             progress: Progress::default(),
             notices: Mutex::default(),
+            backends: built_in_backends().into(),
+            listeners: Mutex::default(),
+            covered: OnceLock::new(),
         })))
     }
 
@@ -116,6 +125,14 @@ impl Home {
         Ok(root)
     }
 
+    /// Like [`Home::root_of`], but by the path that it has for every process.
+    pub(crate) fn registered_root(&self, place: &Place) -> Result<PathBuf> {
+        Ok(match self.locate(place)? {
+            Located::Known { registration, .. } => registration.root(),
+            Located::Moved { root, .. } | Located::New { root, .. } => root,
+        })
+    }
+
     /// The name of the project at `place`, without opening it.
     pub(crate) fn project_name(&self, place: &Place) -> Result<Option<String>> {
         Ok(match self.locate(place)? {
@@ -145,14 +162,23 @@ impl Home {
                 Workspace::new(project, record, root)
             }
             Located::New { root, project } => {
+                self.refuse_if_covered(&root)?;
                 let name = root.file_name().map_or("root".into(), |name| name.to_string_lossy());
                 let project = project
                     .map_or_else(|| Project::create(self, &name), |known| Project::open(self, &known))?;
-                let record = project.write(|ledger| ledger.add_workspace(&name, &root))?;
+                let record = project.write(|ledger| ledger.add_workspace(&name, &root, Role::Ordinary))?;
                 project.register(&record)?;
                 Workspace::new(project, record, root)
             }
         }
+    }
+
+    pub(crate) fn backend_list(&self) -> &Mutex<Vec<Arc<dyn Backend>>> {
+        &self.0.backends
+    }
+
+    pub(crate) fn listeners(&self) -> &Mutex<Vec<Listener>> {
+        &self.0.listeners
     }
 
     pub(crate) fn registry(&self) -> Registry {

@@ -65,8 +65,8 @@ impl Registry {
             .collect()
     }
 
-    /// Records that the folder now at `root` is this workspace.
-    pub fn add(&self, project: &str, workspace: WorkspaceId, root: &Path) -> Result<()> {
+    /// Records that the folder now at `root` is this workspace, and if it `may_move`, wherever it is moved.
+    pub fn add(&self, project: &str, workspace: WorkspaceId, root: &Path, may_move: bool) -> Result<()> {
         let stat = Stat::of_path(root).doing("read", root)?;
         let registration = Registration {
             project: project.to_owned(),
@@ -82,7 +82,7 @@ impl Registry {
         }
         replace_file(&self.path_file(root), &bytes)?;
         // Without a birth time, an inode that is used again would pass for the old folder.
-        if stat.born.is_some() {
+        if may_move && stat.born.is_some() {
             replace_file(&self.identity_file(registration.identity), &bytes)
         } else {
             Ok(())

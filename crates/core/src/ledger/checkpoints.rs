@@ -51,6 +51,9 @@ pub struct Checkpoint {
     /// The digest of the whole tree.
     #[serde(rename = "manifest_digest")]
     pub tree: TreeId,
+    /// In a draft, the digest of the tree that its changes are measured from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub draft_base: Option<TreeId>,
     /// How much of what changed can be brought back.
     pub recovery_level: RecoveryLevel,
     /// Why not all of it.
@@ -206,6 +209,19 @@ impl Ledger<'_> {
         self.records(
             "SELECT record FROM checkpoints WHERE id >= ?1 AND id < ?1 || 'g' LIMIT ?2",
             (prefix, most),
+        )
+    }
+
+    /// The workspace's newest state from when its root was the folder with this fingerprint.
+    pub fn last_checkpoint_of_folder(
+        self,
+        workspace: WorkspaceId,
+        fingerprint: &str,
+    ) -> Result<Option<Checkpoint>> {
+        self.record(
+            "SELECT record FROM checkpoints WHERE workspace = ? AND record ->> 'root_fingerprint' = ?
+             AND record ->> 'trigger' != 'rescue' ORDER BY sequence DESC LIMIT 1",
+            (workspace, fingerprint),
         )
     }
 

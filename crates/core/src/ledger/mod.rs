@@ -3,6 +3,7 @@
 //! A row keeps its record as JSON, beside the few columns that it is looked up by.
 
 mod checkpoints;
+mod drafts;
 mod journal;
 mod prunings;
 mod runs;
@@ -15,6 +16,7 @@ use backtrail_store::rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlRes
 use backtrail_store::rusqlite::{self, Params};
 pub(crate) use checkpoints::CHECKPOINT_PROTOCOL;
 pub use checkpoints::{Checkpoint, Origin, Phase, RecoveryLevel, Trigger};
+pub(crate) use drafts::{DraftRecord, DraftRoot, Folders, Landing};
 pub(crate) use journal::Unfinished;
 pub use prunings::Pruning;
 pub use runs::{Cursor, Run, Turn};
@@ -23,7 +25,7 @@ use serde::de::DeserializeOwned;
 pub(crate) use sessions::{Session, TurnRecord};
 pub(crate) use transactions::{Call, Credit, Hold, Step};
 pub use transactions::{Status, Transaction, TransactionKind};
-pub(crate) use workspaces::WorkspaceRecord;
+pub(crate) use workspaces::{Role, WorkspaceRecord};
 
 use crate::{Result, RunId, WorkspaceId};
 

@@ -48,6 +48,9 @@ pub struct Transaction {
     /// The checkpoint that a restore or fork aimed for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target_checkpoint_id: Option<CheckpointId>,
+    /// The draft that it applies or syncs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub draft_id: Option<WorkspaceId>,
     /// The steps that it takes back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reverses: Vec<StepId>,
@@ -105,6 +108,10 @@ pub enum TransactionKind {
     Redo,
     /// A new workspace made from a checkpoint.
     Fork,
+    /// The landing of a draft's changes in trunk.
+    Apply,
+    /// The bringing of trunk's changes into a draft.
+    Sync,
 }
 
 /// How far a step got.
@@ -141,6 +148,12 @@ pub struct Step {
     /// The interrupted steps that this one finished.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resumes: Vec<StepId>,
+    /// The steps that wrote extra roots together with this one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub siblings: Vec<StepId>,
+    /// The base that it gives a draft, if that is a new one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub draft_base: Option<TreeId>,
     /// The watcher's epoch when it began.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub watched_in: Option<i64>,
@@ -201,7 +214,7 @@ impl TransactionKind {
             Self::FileTool => [Trigger::FileTool; 2],
             Self::CommandBatch => [Trigger::CommandBatch; 2],
             Self::GitMutation => [Trigger::GitMutation; 2],
-            Self::AgentMerge => [Trigger::AgentMerge; 2],
+            Self::AgentMerge | Self::Apply | Self::Sync => [Trigger::AgentMerge; 2],
             Self::Rewind | Self::Undo | Self::Redo => [Trigger::RewindPreflight, Trigger::RewindResult],
             Self::Fork => [Trigger::Fork; 2],
         }
@@ -256,6 +269,7 @@ impl Step {
             after_checkpoint_id: None,
             expected_current_checkpoint_id: None,
             target_checkpoint_id: None,
+            draft_id: None,
             reverses: Vec::new(),
             status,
             recovery_level: RecoveryLevel::Complete,
@@ -274,6 +288,8 @@ impl Step {
             narrowed_to: Vec::new(),
             spared: Vec::new(),
             resumes: Vec::new(),
+            siblings: Vec::new(),
+            draft_base: None,
             watched_in: None,
             origin: Origin::default(),
             calls: Vec::new(),

@@ -18,12 +18,25 @@ pub struct WorkspaceRecord {
     /// From the top of the file system; this type can carry any bytes through JSON.
     root: RelPath,
     pub own_run: RunId,
+    pub role: Role,
     /// When it was last moved by hand. Older checkpoints know it by other inodes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub relinked_at: Option<Timestamp>,
     /// Its folder is gone for good, and its history is left to expire.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub retired: bool,
+}
+
+/// Why a folder is a workspace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// A trunk, a fork or a linked worktree.
+    Ordinary,
+    /// One of a draft's copies.
+    Draft,
+    /// An extra root that drafts land in. No path leads to it, since it may be a project of its own.
+    ExtraRoot,
 }
 
 impl WorkspaceRecord {
@@ -37,15 +50,20 @@ impl WorkspaceRecord {
 }
 
 impl Ledger<'_> {
+    pub fn next_workspace_id(self) -> Result<WorkspaceId> {
+        self.next_number("workspaces").map(WorkspaceId)
+    }
+
     /// Records a workspace with its own Run.
-    pub fn add_workspace(self, name: &str, root: &Path) -> Result<WorkspaceRecord> {
-        let id = WorkspaceId(self.next_number("workspaces")?);
+    pub fn add_workspace(self, name: &str, root: &Path, role: Role) -> Result<WorkspaceRecord> {
+        let id = self.next_workspace_id()?;
         let own_run = self.add_run(Run::new(id, OWN_RUN_NAME))?.id;
         let record = WorkspaceRecord {
             id,
             name: name.to_owned(),
             root: RelPath::from_top(root),
             own_run,
+            role,
             relinked_at: None,
             retired: false,
         };

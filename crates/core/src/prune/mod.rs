@@ -160,6 +160,7 @@ impl Project {
             if pruned.removes_history() { ledger.add_pruning(&pruning) } else { Ok(()) }
         })?;
         store.remove_objects(&garbage, |id| marker.needs(id))?;
+        rule.expired_before.map_or(Ok(()), |moment| self.retire_drafts(moment))?;
         store.shrink()?;
         pruned.storage_usage = store.usage()?;
         Ok(pruned)

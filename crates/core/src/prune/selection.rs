@@ -6,7 +6,7 @@ use backtrail_snapshot::tree::{Marker, TreeId};
 use backtrail_store::{Inventory, Quota, Quotas, Staging, Usage};
 
 use super::collapse::collapse;
-use crate::ledger::{Ledger, Step, Unfinished};
+use crate::ledger::{DraftRecord, Ledger, Step, Unfinished};
 use crate::{Checkpoint, CheckpointId, Code, Error, Result, Run, RunId, StepId, Timestamp, TurnId};
 
 /// What is to go.
@@ -43,6 +43,7 @@ pub struct History {
     heads: Vec<CheckpointId>,
     cursors: Vec<(RunId, CheckpointId)>,
     journals: Vec<(StepId, Unfinished)>,
+    drafts: Vec<DraftRecord>,
 }
 
 /// What stays so far, and what that counts against the quotas.
@@ -76,6 +77,7 @@ impl History {
             heads: ledger.all_heads()?,
             cursors: ledger.all_cursors()?,
             journals: ledger.journals(None)?,
+            drafts: ledger.drafts()?,
         })
     }
 
@@ -146,6 +148,7 @@ impl History {
             unfinished.trees().into_iter().try_for_each(|tree| kept.tree(tree))?;
         }
 
+        self.drafts.iter().flat_map(DraftRecord::trees).try_for_each(|tree| kept.tree(tree))?;
         units.sort_by_key(|unit| std::cmp::Reverse(unit.moment()));
         let (whole, collapsed) = match rule.crowded {
             Some(quotas) => fit(&kept, &units, quotas, objects)?,
@@ -287,13 +290,18 @@ impl<'a> Kept<'a> {
 
     fn checkpoint(&mut self, id: CheckpointId) -> Result<()> {
         self.usage.checkpoint_count += u64::from(self.checkpoints.insert(id));
-        self.history.checkpoints.get(&id).map_or(Ok(()), |checkpoint| self.tree(checkpoint.tree))
+        let trees = self
+            .history
+            .checkpoints
+            .get(&id)
+            .map(|checkpoint| [Some(checkpoint.tree), checkpoint.draft_base]);
+        trees.into_iter().flatten().flatten().try_for_each(|tree| self.tree(tree))
     }
 
     fn step(&mut self, step: &Step) -> Result<()> {
         self.usage.transaction_count += u64::from(self.steps.insert(step.id()));
         step.checkpoints().try_for_each(|id| self.checkpoint(id))?;
-        self.tree(step.after)
+        [step.after].into_iter().chain(step.draft_base).try_for_each(|tree| self.tree(tree))
     }
 
     fn unit(&mut self, unit: &Unit<'_>) -> Result<()> {

@@ -140,7 +140,8 @@ impl<'a> History<'a> {
         if self.paths.is_everything() && step.transaction.status != Status::Prepared {
             return Ok(step.before != step.after
                 || !step.transaction.reverses.is_empty()
-                || !step.resumes.is_empty());
+                || !step.resumes.is_empty()
+                || !step.siblings.is_empty());
         }
         Ok(!differences(
             self.objects,

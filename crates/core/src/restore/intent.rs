@@ -1,7 +1,7 @@
 //! Turns a request into the moves that the planner makes.
 
-use backtrail_snapshot::diff::{changes, differences};
-use backtrail_snapshot::plan::{LeftAlone, LeftAloneKind, Move, Style};
+use backtrail_snapshot::diff::{changed_paths, changes, differences};
+use backtrail_snapshot::plan::{Conflict, LeftAlone, LeftAloneKind, Move, Style};
 use backtrail_snapshot::tree::{Entry, Lookup, TreeId, lookup};
 use backtrail_snapshot::{PathSet, RelPath, printable};
 use backtrail_store::Staging;
@@ -11,7 +11,9 @@ use super::{Restore, Target};
 use crate::ledger::Step;
 use crate::names::Named;
 use crate::text::title_from;
-use crate::{Checkpoint, Code, Error, RecoveryLevel, Result, Status, StepId, TransactionKind, Workspace};
+use crate::{
+    Checkpoint, Code, Error, RecoveryLevel, Result, Status, StepId, TransactionKind, Workspace, WorkspaceId,
+};
 
 /// What a write sets out to do.
 pub(crate) struct Intent {
@@ -25,9 +27,32 @@ pub(crate) struct Intent {
     pub resumes: Vec<StepId>,
     /// What is known to stay before anything is planned.
     pub left_alone: Vec<LeftAlone>,
+    /// And what is known to stand in the way.
+    pub conflicts: Vec<Conflict>,
+    /// The draft that is applied or synced.
+    pub draft: Option<WorkspaceId>,
+    /// In a draft, the trees from which its base takes these paths, in order.
+    pub base_sources: Vec<(TreeId, PathSet)>,
 }
 
 impl Intent {
+    /// With nothing to do yet.
+    pub fn new(kind: TransactionKind, title: String, target: Checkpoint) -> Self {
+        Self {
+            kind,
+            title,
+            moves: Vec::new(),
+            level: target.recovery_level,
+            target,
+            reverses: Vec::new(),
+            resumes: Vec::new(),
+            left_alone: Vec::new(),
+            conflicts: Vec::new(),
+            draft: None,
+            base_sources: Vec::new(),
+        }
+    }
+
     /// For a workspace that is taken to hold `start`.
     pub fn of(
         workspace: &Workspace,
@@ -39,8 +64,12 @@ impl Intent {
         let mut history = History::new(workspace, objects, request, &paths, start);
         let (steps, nothing) = match &request.target {
             Target::Rewind(name) => {
-                return Self::rewinding(objects, workspace.checkpoint(name)?, request, start);
+                let mut intent = Self::rewinding(objects, workspace.checkpoint(name)?, request, start)?;
+                let base = intent.target.draft_base.filter(|_| intent.target.workspace_id == workspace.id());
+                intent.base_sources.extend(base.map(|base| (base, paths.clone())));
+                return Ok(intent);
             }
+            Target::Apply { .. } | Target::Sync { .. } => unreachable!("a transfer has its own intent"),
             Target::Undo(None) if !paths.is_everything() => {
                 (history.next_to_undo()?, "there is no step to undo at that path")
             }
@@ -98,18 +127,18 @@ impl Intent {
             None => format!("{kind} {}: {}", newest.id(), newest.transaction.title),
         };
         let mut intent = Self {
-            kind,
-            title: title_from(&title),
-            moves: Vec::new(),
-            target: workspace.ledger().checkpoint(oldest.transaction.before_checkpoint_id)?,
             level: steps
                 .iter()
                 .map(|step| step.transaction.recovery_level)
                 .max()
                 .unwrap_or(RecoveryLevel::Complete),
             reverses: steps.iter().map(Step::id).collect(),
-            resumes: Vec::new(),
             left_alone: outside,
+            ..Self::new(
+                kind,
+                title_from(&title),
+                workspace.ledger().checkpoint(oldest.transaction.before_checkpoint_id)?,
+            )
         };
         let began = oldest.transaction.turn_id.map(|turn| workspace.ledger().turn(turn)).transpose()?;
         let began = began.map_or(intent.target.created_at, |turn| turn.created_at);
@@ -123,6 +152,14 @@ impl Intent {
         }));
         for step in &steps {
             intent.reverse(objects, step, request, history.taken_back(step.id())?)?;
+            if let Some(moved_to) = step.draft_base
+                && let Some(base) =
+                    workspace.ledger().checkpoint(step.transaction.before_checkpoint_id)?.draft_base
+            {
+                intent
+                    .base_sources
+                    .push((base, changed_paths(objects, base, moved_to)?.intersection(&paths)));
+            }
         }
         Ok(intent)
     }
@@ -154,23 +191,15 @@ impl Intent {
             }
         }
         let paths = PathSet::filter(request.narrowed_to());
+        let title = title_from(&format!(
+            "rewind to {} {}",
+            target.id.short(),
+            target.title.as_deref().unwrap_or_default()
+        ));
+        let named = named_although_ignored(objects, request, start)?;
         Ok(Self {
-            kind: TransactionKind::Rewind,
-            title: title_from(&format!(
-                "rewind to {} {}",
-                target.id.short(),
-                target.title.as_deref().unwrap_or_default()
-            )),
-            moves: vec![Move {
-                paths,
-                named: named_although_ignored(objects, request, start)?,
-                ..Move::whole(start, target.tree, Style::Exact)
-            }],
-            level: target.recovery_level,
-            target,
-            reverses: Vec::new(),
-            resumes: Vec::new(),
-            left_alone: Vec::new(),
+            moves: vec![Move { paths, named, ..Move::whole(start, target.tree, Style::Exact) }],
+            ..Self::new(TransactionKind::Rewind, title, target)
         })
     }
 
@@ -186,14 +215,12 @@ impl Intent {
             target.map_or_else(|| workspace.ledger().checkpoint(transaction.before_checkpoint_id), Ok)?;
         let interrupted = (transaction.status == Status::Interrupted).then_some(step.id());
         Ok(Self {
-            kind: transaction.kind,
-            title: transaction.title.clone(),
             moves: vec![Move::whole(step.before, step.after, Style::Exact)],
-            level: target.recovery_level,
-            target,
             reverses: transaction.reverses.clone(),
             resumes: interrupted.into_iter().chain(step.resumes.iter().copied()).collect(),
-            left_alone: Vec::new(),
+            draft: transaction.draft_id,
+            base_sources: Vec::from_iter(step.draft_base.map(|base| (base, PathSet::everything().clone()))),
+            ..Self::new(transaction.kind, transaction.title.clone(), target)
         })
     }
 
@@ -245,7 +272,7 @@ fn named_by(request: &Restore) -> PathSet {
 }
 
 /// Like [`named_by`], but naming a folder of source does not name the databases and logs in it.
-fn named_although_ignored(objects: &Staging<'_>, request: &Restore, tree: TreeId) -> Result<PathSet> {
+pub fn named_although_ignored(objects: &Staging<'_>, request: &Restore, tree: TreeId) -> Result<PathSet> {
     let mut named = PathSet::default();
     for path in named_by(request).paths() {
         let is_source = !path.is_root()

@@ -1,26 +1,26 @@
-//! Rewind, undo and redo: what is asked, what it would do, and the doing of it.
+//! Rewind, undo, redo, apply and sync: what is asked, what it would do, and the doing of it.
 
 mod history;
 mod intent;
 mod planning;
 mod preview;
+mod roots;
 mod write;
 
 use backtrail_snapshot::plan::{Conflict, ConflictKind};
 use backtrail_snapshot::{RelPath, printable};
-use backtrail_store::{CacheEdit, Quotas, Staging};
+use backtrail_store::{Quotas, Staging};
 use serde::Serialize;
 
-use self::intent::Intent;
-use self::planning::Planned;
-pub use self::preview::{Preview, Restored, Reviewed};
+pub(crate) use self::intent::{Intent, named_although_ignored};
+pub use self::preview::{Preview, Restored, Reviewed, RootChanges};
+use crate::draft::{Crossing, Side, Transfer};
 use crate::ledger::Step;
-use crate::locked::{Locked, Sight};
+use crate::locked::Locked;
 use crate::operation::Operation;
-use crate::provenance::Provenance;
-use crate::{Authority, Checkpoint, Code, Error, Phase, Result, Status, Trigger, Workspace};
+use crate::{Authority, Checkpoint, Code, Error, Result, Status, Workspace};
 
-/// What to go back to.
+/// The state to bring about.
 #[derive(Clone, Debug, Serialize)]
 pub enum Target {
     /// The checkpoint with this name.
@@ -29,12 +29,26 @@ pub enum Target {
     Undo(Option<String>),
     /// The state without the latest undo.
     Redo,
+    /// Trunk, with a draft's changes. Unless only some land, that finishes the draft.
+    Apply {
+        /// Its label or id.
+        draft: String,
+        /// Removes its folder even if that holds work which could not be stored.
+        discard_unsaved: bool,
+    },
+    /// A draft, with trunk's changes since its base.
+    Sync {
+        /// Its label or id.
+        draft: String,
+        /// Settles the conflicts that markers cannot show.
+        settle: Option<Side>,
+    },
 }
 
 /// A request to change the workspace back.
 #[derive(Clone, Debug, Serialize)]
 pub struct Restore {
-    /// What to go back to.
+    /// The state to bring about.
     pub target: Target,
     /// The cursor at the time of the review. The plan is then the one that was reviewed, or a conflict.
     pub expected_current: Option<String>,
@@ -77,70 +91,77 @@ impl Restore {
     }
 
     /// The paths that narrow the request; none if they cover everything.
-    fn narrowed_to(&self) -> &[RelPath] {
+    pub(crate) fn narrowed_to(&self) -> &[RelPath] {
         if self.paths.iter().any(RelPath::is_root) { &[] } else { &self.paths }
     }
+}
+
+/// How far to go with a request.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Plan,
+    Preview,
+    Write,
 }
 
 impl Workspace {
     /// What `request` would do. Nothing is written or recorded.
     pub fn plan(&self, request: &Restore) -> Result<Restored> {
-        let locked = self.lock()?;
-        let objects = Staging::scratch(self.project.store());
-        let earlier = locked.earlier_attempt(locked.operation(request)?)?;
-        if let Some(done) = earlier.as_ref().filter(|step| step.transaction.status == Status::Completed) {
-            return Restored::replay(&locked, &objects, done);
-        }
-        let planned = locked.plan_restore(&objects, request, earlier.as_ref())?;
-        Restored::unconfirmed(&locked, &objects, &planned, false)
+        self.take_up(request, Stage::Plan)
     }
 
     /// Like [`Workspace::plan`], but first records the present, unless the request expects a cursor. The
     /// preview's `expected_current_checkpoint_id` then confirms exactly this plan.
     pub fn preview(&self, request: &Restore) -> Result<Restored> {
-        let locked = self.lock()?;
-        let records = request.expected_current.is_none() && locked.refuse_inside_own_step().is_ok();
-        let (store, quotas) = (self.project.store(), self.project.settings().quotas());
-        let objects = if records { Staging::new(store, quotas) } else { Staging::scratch(store) };
-        let planned = locked.plan_restore(&objects, request, None)?;
-        let result = Restored::unconfirmed(&locked, &objects, &planned, records)?;
-        if records {
-            locked.commit(&objects, &planned.present, quotas)?;
-        }
-        Ok(result)
+        self.take_up(request, Stage::Preview)
     }
 
     /// Fails as [`Workspace::restore`] would if somebody is at work or authority is lacking. Ask this before a person.
-    pub fn ensure_may_restore(&self, authority: &Authority) -> Result<()> {
-        self.lock()?.authorise(authority, true)
+    pub fn ensure_may_restore(&self, request: &Restore) -> Result<()> {
+        let destination = Transfer::begin(self, request)?.map(|transfer| transfer.destination);
+        destination.as_ref().unwrap_or(self).lock()?.authorise(&request.authority, true)
     }
 
     /// Records the present, then changes the workspace as planned, or not at all.
     pub fn restore(&self, request: &Restore) -> Result<Restored> {
-        let locked = self.lock()?;
-        let objects = Staging::new(self.project.store(), Quotas::WAIVED);
-        let operation = locked.operation(request)?;
-        let earlier = locked.earlier_attempt(operation)?;
-        if let Some(done) = earlier.as_ref().filter(|step| step.transaction.status == Status::Completed) {
-            return Restored::replay(&locked, &objects, done);
+        let mut restored = self.take_up(request, Stage::Write)?;
+        if let Some(undo) =
+            restored.transaction.as_ref().filter(|step| !restored.replayed && !step.reverses.is_empty())
+        {
+            restored.draft = self.reopen_drafts_after(undo, request.narrowed_to().is_empty());
         }
-        locked.authorise(&request.authority, true)?;
-        let planned = locked.plan_restore(&objects, request, earlier.as_ref())?;
-        let preview = Preview::of(&locked, &objects, &planned, true)?;
-        if request.reviewed.is_some_and(|reviewed| reviewed != preview.reviewed()) {
-            let message = "the workspace changed while the plan was shown; nothing was changed";
-            return Err(Error::new(Code::Conflict, message, "run the command again to see the new plan"));
-        }
-        if let Some(refusal) = preview.refusal(request) {
-            return Err(refusal);
-        }
-        locked.carry_out(&objects, planned, preview, operation)
+        Ok(restored)
     }
-}
 
-impl Locked<'_> {
+    fn take_up(&self, request: &Restore, stage: Stage) -> Result<Restored> {
+        let (store, quotas) = (self.project.store(), self.project.settings().quotas());
+        let transfer = Transfer::begin(self, request)?;
+        let objects = match stage {
+            Stage::Write => Staging::new(store, Quotas::WAIVED),
+            Stage::Preview
+                if request.expected_current.is_none()
+                    && transfer.is_none()
+                    && self.lock()?.refuse_inside_own_step().is_ok() =>
+            {
+                Staging::new(store, quotas)
+            }
+            Stage::Plan | Stage::Preview => Staging::scratch(store),
+        };
+        let Some(mut transfer) = transfer else { return self.lock()?.take_up(&objects, request, stage, &[]) };
+        let _objects_stay = self.project.hold_objects()?;
+        let is_retry = transfer.destination.has_attempted(request)?;
+        let crossings =
+            if is_retry { Vec::new() } else { transfer.crossings(&objects, stage == Stage::Write)? };
+        let restored = transfer.destination.lock()?.take_up(&objects, request, stage, &crossings)?;
+        transfer.conclude(&objects, &crossings, restored)
+    }
+
     fn operation(&self, request: &Restore) -> Result<Option<Operation>> {
         Operation::new(self, request.operation_key.as_deref(), request)
+    }
+
+    fn has_attempted(&self, request: &Restore) -> Result<bool> {
+        Ok(self.earlier_attempt(self.operation(request)?)?.is_some())
     }
 
     /// The step that the same request made before.
@@ -148,47 +169,39 @@ impl Locked<'_> {
         let earlier = operation.map(|operation| operation.earlier(self.ledger())).transpose()?.flatten();
         earlier.and_then(|earlier| earlier.step).map(|id| self.ledger().step(id)).transpose()
     }
+}
 
-    /// Scans, plans and checks the plan against the disk.
-    fn plan_restore<'a>(
-        &'a self,
-        objects: &'a Staging<'a>,
+impl Locked<'_> {
+    fn take_up(
+        &self,
+        objects: &Staging<'_>,
         request: &Restore,
-        earlier: Option<&Step>,
-    ) -> Result<Planned<'a>> {
-        // A retry goes on from what its first attempt saw, wherever that attempt left the cursor.
-        let reviewed = request
-            .expected_current
-            .as_deref()
-            .filter(|_| earlier.is_none())
-            .map(|name| self.reviewed(name))
-            .transpose()?;
-        let attempt = |sight| {
-            let present = self.observe(
-                objects,
-                sight,
-                Provenance {
-                    origin: request.authority.origin(),
-                    ..Provenance::new(self.run().id, Trigger::RewindPreflight, Phase::Preflight)
-                },
-            )?;
-            let start = reviewed.as_ref().unwrap_or(&present.checkpoint).tree;
-            let intent = match earlier {
-                Some(step) => Intent::resuming(self, step)?,
-                None => Intent::of(self, objects, request, start)?,
-            };
-            Planned::new(self, objects, request, intent, present, reviewed.as_ref())
-        };
-        let planned = attempt(Sight::Watched)?;
-        if planned.obstacles.is_empty() {
-            return Ok(planned);
+        stage: Stage,
+        crossings: &[Crossing],
+    ) -> Result<Restored> {
+        let operation = self.operation(request)?.filter(|_| stage != Stage::Preview);
+        let earlier = self.earlier_attempt(operation)?;
+        if let Some(done) = earlier.as_ref().filter(|step| step.transaction.status == Status::Completed) {
+            return Restored::replay(self, objects, done);
         }
-        // The disk is not what the scan said: a writer is racing us, or changed a file without changing its stat.
-        let folders = planned.obstacles.iter().filter_map(|path| path.split());
-        let distrusted: Vec<_> =
-            folders.map(|(folder, _)| CacheEdit::Distrust(folder.as_bytes().to_vec())).collect();
-        self.project.write_unsynced(|_| Ok(self.cache().edit(&distrusted)?))?;
-        attempt(Sight::Everything)
+        if stage == Stage::Write {
+            self.authorise(&request.authority, true)?;
+        }
+        self.with_plans(objects, request, earlier, crossings, |plans| {
+            if stage != Stage::Write {
+                let result = Restored::unconfirmed(objects, plans, objects.can_commit())?;
+                if objects.can_commit() {
+                    self.commit(objects, &plans[0].present, self.project.settings().quotas())?;
+                }
+                return Ok(result);
+            }
+            let preview = Preview::of(objects, plans, true)?;
+            if request.reviewed.is_some_and(|reviewed| reviewed != preview.reviewed()) {
+                let message = "the workspace changed while the plan was shown; nothing was changed";
+                return Err(Error::new(Code::Conflict, message, "run the command again to see the new plan"));
+            }
+            preview.refusal(request).map_or_else(|| write::carry_out(objects, plans, preview, operation), Err)
+        })
     }
 
     /// The checkpoint that was reviewed, provided that the cursor is still there.

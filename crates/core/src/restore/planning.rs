@@ -4,17 +4,19 @@ use backtrail_snapshot::diff::changes;
 use backtrail_snapshot::plan::{
     Conflict, ConflictKind, LeftAlone, LeftAloneKind, Move, Plan, Planner, Style,
 };
+use backtrail_snapshot::tree::{TreeId, graft};
 use backtrail_snapshot::write::{Journal, Writer};
 use backtrail_snapshot::{PathSet, RelPath, printable};
 use backtrail_store::Staging;
 
-use super::Restore;
 use super::intent::Intent;
+use super::{Restore, Target};
 use crate::locked::{Locked, Present};
-use crate::{Checkpoint, CheckpointId, Origin, Result, ids};
+use crate::{Checkpoint, CheckpointId, Origin, Result, Side, ids};
 
 /// A write that is ready to be shown or carried out.
 pub(crate) struct Planned<'a> {
+    pub locked: &'a Locked<'a>,
     pub intent: Intent,
     pub present: Present,
     pub reviewed: Option<CheckpointId>,
@@ -23,13 +25,15 @@ pub(crate) struct Planned<'a> {
     pub plan: Plan,
     pub journal: Journal,
     pub writer: Writer<'a>,
+    /// The base that it gives a draft, if that is a new one.
+    pub draft_base: Option<TreeId>,
     /// Where the disk was not as the scan had seen it. These are among the plan's conflicts.
     pub obstacles: Vec<RelPath>,
 }
 
 impl<'a> Planned<'a> {
     pub fn new(
-        locked: &'a Locked<'_>,
+        locked: &'a Locked<'a>,
         objects: &'a Staging<'a>,
         request: &Restore,
         mut intent: Intent,
@@ -37,17 +41,13 @@ impl<'a> Planned<'a> {
         reviewed: Option<&Checkpoint>,
     ) -> Result<Self> {
         let live = present.checkpoint.tree;
-        let compare_identity =
-            locked.record.relinked_at.is_none_or(|relinked| intent.target.created_at > relinked);
-        let planner = Planner {
-            objects,
-            root: locked.root(),
-            environment: locked.home().environment(),
-            force: request.force,
-            files_only: request.files_only,
-            compare_identity,
-        };
-
+        // The target of an apply or a sync is of another folder.
+        let compare_identity = intent.draft.is_none()
+            && locked.record.relinked_at.is_none_or(|relinked| intent.target.created_at > relinked);
+        let settling = if let Target::Sync { settle, .. } = request.target { settle } else { None };
+        let force = request.force || settling == Some(Side::Theirs);
+        let planner =
+            Planner { force, files_only: request.files_only, compare_identity, ..locked.planner(objects) };
         let mut obstacles: Vec<Conflict> = Vec::new();
         let (mut plan, journal, writer) = loop {
             let frozen = obstacles.iter().map(|obstacle| &obstacle.path).collect();
@@ -93,6 +93,40 @@ impl<'a> Planned<'a> {
             );
             plan.left_alone.push(LeftAlone::new(LeftAloneKind::ChangedSince, RelPath::root(), reason));
         }
+        if settling == Some(Side::Ours) {
+            let kept = plan.conflicts.drain(..).map(|conflict| {
+                LeftAlone::new(LeftAloneKind::ChangedSince, conflict.path, "the draft's version stays")
+            });
+            intent.left_alone.extend(kept);
+        }
+        plan.conflicts.append(&mut intent.conflicts);
+        // A draft's base moves with its files, and stays wherever they do.
+        let stays = plan
+            .conflicts
+            .iter()
+            .chain(&obstacles)
+            .filter(|conflict| conflict.kind.is_of_a_file())
+            .map(|conflict| &conflict.path);
+        let stays = stays
+            .chain(
+                plan.left_alone
+                    .iter()
+                    .filter(|left| matches!(left.kind, LeftAloneKind::Ignored | LeftAloneKind::Excluded))
+                    .map(|left| &left.path),
+            )
+            .collect();
+        let moved = |base| {
+            intent
+                .base_sources
+                .iter()
+                .try_fold(base, |base, (source, paths)| graft(objects, base, *source, paths, &stays))
+        };
+        let draft_base = present
+            .checkpoint
+            .draft_base
+            .map(moved)
+            .transpose()?
+            .filter(|&base| Some(base) != present.checkpoint.draft_base);
         // Rewinding a file that this plan changes would bring back what it takes away.
         let touched: PathSet = writer.swapped_paths().collect();
         intent
@@ -103,6 +137,8 @@ impl<'a> Planned<'a> {
         plan.conflicts.append(&mut obstacles);
         let (reviewed, narrowed_to) = (reviewed.map(|reviewed| reviewed.id), request.narrowed_to().to_vec());
         Ok(Self {
+            locked,
+            draft_base,
             intent,
             present,
             reviewed,
@@ -113,6 +149,11 @@ impl<'a> Planned<'a> {
             writer,
             obstacles: paths,
         })
+    }
+
+    /// Whether carrying it out would change a file or a draft's base.
+    pub fn changes_anything(&self) -> bool {
+        self.journal.live != self.journal.target || self.draft_base.is_some()
     }
 }
 
@@ -140,5 +181,6 @@ fn plan_as_reviewed(
         conflicts: [seen.conflicts, carried.conflicts].concat(),
         left_alone: seen.left_alone.into_iter().chain(carried.left_alone).chain(elsewhere).collect(),
         merged: seen.merged,
+        marked: seen.marked,
     })
 }

@@ -1,14 +1,15 @@
 //! A plan as people and programs are shown it.
 
 use backtrail_snapshot::diff::{Change, Difference, changes, differences};
-use backtrail_snapshot::plan::{Conflict, ConflictKind, LeftAlone};
-use backtrail_snapshot::{PathSet, RelPath};
+use backtrail_snapshot::plan::{Conflict, ConflictKind, LeftAlone, LeftAloneKind};
+use backtrail_snapshot::{PathSet, RelPath, printable};
 use backtrail_store::{ObjectId, Staging};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Restore;
 use super::planning::Planned;
+use crate::draft::{Draft, MOST_LEFT_ALONE};
 use crate::ledger::{CHECKPOINT_PROTOCOL, Step};
 use crate::operation::digest;
 use crate::{
@@ -41,12 +42,27 @@ pub struct Preview {
     pub changes: Vec<Change>,
     /// The changed files in which other edits are kept, line by line.
     pub merged: Vec<RelPath>,
+    /// Those of them that a sync leaves with conflict markers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub marked: Vec<RelPath>,
+    /// What happens in a draft's extra roots.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_roots: Vec<RootChanges>,
     /// What stands in the way.
     pub conflicts: Vec<Conflict>,
     /// What is not taken back, and why.
     pub left_alone: Vec<LeftAlone>,
     /// Whether the lists were cut short. The write itself never is.
     pub truncated: bool,
+}
+
+/// The changes in one extra root.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct RootChanges {
+    /// Its name in the settings.
+    pub id: String,
+    /// What happens to each path in it.
+    pub changes: Vec<Change>,
 }
 
 /// Stands for what a preview showed.
@@ -68,6 +84,9 @@ pub struct Restored {
     /// The workspace after it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub after: Option<Checkpoint>,
+    /// The draft that it applied, synced or opened again, as that is now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draft: Option<Draft>,
     /// Whether it was carried out.
     pub confirmed: bool,
     /// Whether this is the result of an earlier request with the same key.
@@ -75,14 +94,33 @@ pub struct Restored {
 }
 
 impl Preview {
-    /// Describes `planned`, whose present is or is not going to be `recorded`.
-    pub(super) fn of(
-        workspace: &Workspace,
-        objects: &Staging<'_>,
-        planned: &Planned<'_>,
-        recorded: bool,
-    ) -> Result<Self> {
-        let Planned { intent, present, plan, .. } = planned;
+    /// Describes the plans for a workspace and its extra roots, whose present is or is not going to be `recorded`.
+    pub(super) fn of(objects: &Staging<'_>, plans: &[Planned<'_>], recorded: bool) -> Result<Self> {
+        let mut preview = Self::of_one(objects, &plans[0], recorded)?;
+        for Planned { locked, journal, plan, .. } in &plans[1..] {
+            let id = locked.record.name.clone();
+            let there = |reason: &str| format!("in the root {}, {reason}", printable(&id));
+            preview.conflicts.extend(
+                plan.conflicts.iter().map(|found| Conflict { reason: there(&found.reason), ..found.clone() }),
+            );
+            let left_alone = plan.left_alone.iter().filter(|left| left.kind != LeftAloneKind::ChangedSince);
+            preview.left_alone.extend(left_alone.map(|left| LeftAlone {
+                reason: there(&left.reason),
+                command: None,
+                ..left.clone()
+            }));
+            let changes = changes(objects, journal.live, journal.target, PathSet::everything())?;
+            preview.other_roots.extend((!changes.is_empty()).then_some(RootChanges { id, changes }));
+        }
+        if plans[0].intent.draft.is_some() {
+            preview.truncated = preview.left_alone.len() > MOST_LEFT_ALONE;
+            preview.left_alone.truncate(MOST_LEFT_ALONE);
+        }
+        Ok(preview)
+    }
+
+    fn of_one(objects: &Staging<'_>, planned: &Planned<'_>, recorded: bool) -> Result<Self> {
+        let Planned { locked: workspace, intent, present, plan, .. } = planned;
         let observed = (recorded || !present.is_new).then_some(present.checkpoint.id);
         let cursor = if recorded { observed } else { workspace.current()?.map(|current| current.id) };
         Ok(Self {
@@ -97,6 +135,8 @@ impl Preview {
             index_changed: planned.writer.changes_index(),
             changes: changes(objects, present.checkpoint.tree, plan.target, PathSet::everything())?,
             merged: plan.merged.clone(),
+            marked: plan.marked.clone(),
+            other_roots: Vec::new(),
             conflicts: plan.conflicts.clone(),
             left_alone: plan.left_alone.clone(),
             truncated: false,
@@ -106,12 +146,12 @@ impl Preview {
     /// For [`Restore::reviewed`].
     pub fn reviewed(&self) -> Reviewed {
         let conflicts: Vec<_> = self.conflicts.iter().map(|conflict| &conflict.path).collect();
-        Reviewed(digest(&(&self.changes, self.index_changed, &self.reverses, conflicts)))
+        Reviewed(digest(&(&self.changes, &self.other_roots, self.index_changed, &self.reverses, conflicts)))
     }
 
     /// Whether nothing would be written.
     pub fn is_empty(&self) -> bool {
-        self.changes.is_empty() && !self.index_changed
+        self.changes.is_empty() && self.other_roots.is_empty() && !self.index_changed
     }
 
     /// Why `request` cannot be carried out with this plan, and the ways on.
@@ -122,6 +162,9 @@ impl Preview {
             .filter(|conflict| !(request.skip_conflicts && conflict.kind.can_be_skipped()))
             .collect();
         let hint = match blocking.iter().find(|conflict| !conflict.kind.can_be_skipped()).or(blocking.first())? {
+            Conflict { kind: ConflictKind::Unresolved, .. } => "edit those files in the draft until no marker is left, then apply again".into(),
+            _ if self.kind == TransactionKind::Apply => "`backtrail draft sync` brings trunk's work into the draft, to be settled there; `--skip-conflicts` lands the rest, and `--overwrite` lets the draft win".into(),
+            _ if self.kind == TransactionKind::Sync => "`--ours` keeps the draft's version of these, and `--theirs` takes trunk's".into(),
             Conflict { kind: ConflictKind::CommitDrift, .. } => "preview again to see what can still be restored".into(),
             Conflict { command: Some(command), .. } => format!("go back with `{command}`, or restore only the files with `--files-only`"),
             Conflict { kind: ConflictKind::RootDrift | ConflictKind::BranchDrift, .. } => "`--files-only` restores the files all the same".into(),
@@ -135,17 +178,12 @@ impl Preview {
 }
 
 impl Restored {
-    pub(super) fn unconfirmed(
-        workspace: &Workspace,
-        objects: &Staging<'_>,
-        planned: &Planned<'_>,
-        recorded: bool,
-    ) -> Result<Self> {
-        let preview = Preview::of(workspace, objects, planned, recorded)?;
+    pub(super) fn unconfirmed(objects: &Staging<'_>, plans: &[Planned<'_>], recorded: bool) -> Result<Self> {
+        let (preview, planned) = (Preview::of(objects, plans, recorded)?, &plans[0]);
         let before = if recorded {
             planned.present.checkpoint.clone()
         } else {
-            workspace.ledger().checkpoint(preview.expected_current_checkpoint_id)?
+            planned.locked.ledger().checkpoint(preview.expected_current_checkpoint_id)?
         };
         Ok(Self {
             protocol_version: API_PROTOCOL,
@@ -153,6 +191,7 @@ impl Restored {
             transaction: None,
             before,
             after: None,
+            draft: None,
             confirmed: false,
             replayed: false,
         })
@@ -177,6 +216,8 @@ impl Restored {
                 .any(Difference::is_repository),
             changes: changes(objects, step.before, step.after, everything)?,
             merged: Vec::new(),
+            marked: Vec::new(),
+            other_roots: Vec::new(),
             conflicts: transaction.conflicts.clone(),
             left_alone: Vec::new(),
             truncated: false,
@@ -188,6 +229,7 @@ impl Restored {
             transaction: Some(transaction.clone()),
             before,
             after,
+            draft: None,
             confirmed: true,
             replayed: true,
         })

@@ -7,6 +7,7 @@ mod policy;
 pub use self::gate::Authority;
 pub use self::lease::{Lease, LeaseClaim, LeaseStatus};
 pub use self::policy::{Mode, Permission, RunPhase, RunPolicy, RunState, Surface};
+use crate::ledger::Role;
 use crate::text::{check_label, checked_title};
 use crate::{Code, Error, Result, Run, Workspace};
 
@@ -58,7 +59,16 @@ impl Workspace {
 
     /// Every Run of the project, newest first.
     pub fn runs(&self) -> Result<Vec<Run>> {
-        self.ledger().runs()
+        let (workspaces, drafts, mut runs) =
+            (self.ledger().workspaces()?, self.ledger().drafts()?, self.ledger().runs()?);
+        let is_open_draft = |id| drafts.iter().any(|draft| draft.id == id && draft.is_active());
+        let idle: Vec<_> = workspaces
+            .iter()
+            .filter(|found| found.role != Role::Ordinary && !is_open_draft(found.id))
+            .map(|found| found.own_run)
+            .collect();
+        runs.retain(|run| !idle.contains(&run.id));
+        Ok(runs)
     }
 
     /// Makes this Run `running`, by way of `preparing` if it is new.
@@ -86,19 +96,27 @@ impl Workspace {
         })
     }
 
-    /// Removes this Run. Its history stays, and from now on expires like any other.
+    /// Removes this Run, and abandons the draft that it holds. Its history stays, and from now on expires like any other.
     pub fn remove_run(&self) -> Result<Run> {
-        let locked = self.lock()?;
         let run = self.ledger().run(self.run().id)?;
-        if self.ledger().workspaces()?.iter().any(|workspace| workspace.own_run == run.id) {
-            return Err(Error::new(
-                Code::FailedPrecondition,
-                format!("Run {} is a workspace's own", run.id),
-                "name another with --run",
-            ));
-        }
-        locked.refuse_inside_own_step()?;
         lease::refuse_live(&run)?;
+        let is_own = self.record.own_run == run.id;
+        // A draft's own Run is no longer listed once the draft is finished, and goes with the draft's history.
+        match (self.release_drafts_of(run.id)?, is_own) {
+            (true, true) => return Ok(run),
+            (false, true) => {
+                return Err(Error::new(
+                    Code::FailedPrecondition,
+                    format!("Run {} is a workspace's own", run.id),
+                    "name another with --run",
+                ));
+            }
+            (_, false) => {}
+        }
+        let workspace = self.as_run(run.id)?;
+        let locked = workspace.lock()?;
+        locked.refuse_inside_own_step()?;
+        lease::refuse_live(&self.ledger().run(run.id)?)?;
         self.project.write(|ledger| ledger.remove_run(run.id))?;
         Ok(run)
     }

@@ -1,6 +1,7 @@
 //! Settings: one file for all of a user's projects, and one for each. None lives in a workspace.
 
 mod file;
+mod roots;
 
 use backtrail_store::Quotas;
 use bytesize::ByteSize;
@@ -8,6 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::file::{Setting, SettingsFile, SettingsLayer};
+pub(crate) use self::roots::ExtraRoot;
+pub use self::roots::{RootAccess, RootPolicy};
+use self::roots::{RootSettings, is_anchored};
 use crate::{Home, Result};
 
 /// A file is held in memory while it is stored.
@@ -28,6 +32,20 @@ pub struct Settings {
     pub retention: RetentionSettings,
     /// The background process that makes captures fast.
     pub watcher: WatcherSettings,
+    /// How drafts are made.
+    pub drafts: DraftSettings,
+    /// Folders outside the workspace that agents also use, each with what a draft gets of it.
+    pub roots: Vec<RootSettings>,
+}
+
+/// How drafts are made.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct DraftSettings {
+    /// Where drafts are put. If empty, a place is found on the workspace's file system.
+    pub folder: String,
+    /// A shell command to run in each new draft.
+    pub setup: String,
 }
 
 /// The background process that makes captures fast.
@@ -75,6 +93,8 @@ impl Default for Settings {
             quota: QuotaSettings::default(),
             retention: RetentionSettings::default(),
             watcher: WatcherSettings::default(),
+            drafts: DraftSettings::default(),
+            roots: Vec::new(),
         }
     }
 }
@@ -115,6 +135,14 @@ impl Settings {
             .any(|pattern| pattern.trim().is_empty() || pattern.contains(['\n', '\r']))
         {
             Some("each pattern in protect must be one line that is not empty")
+        } else if !self.drafts.folder.is_empty() && !is_anchored(&self.drafts.folder) {
+            Some("drafts.folder must begin with / or ~/")
+        } else if !self
+            .roots
+            .iter()
+            .all(|root| is_anchored(&root.path) && root.id.as_ref().is_none_or(|id| !id.is_empty()))
+        {
+            Some("each root's path must begin with / or ~/, and its id must not be empty")
         } else {
             None
         }

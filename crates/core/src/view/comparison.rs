@@ -70,7 +70,7 @@ pub struct Shown<'a> {
 type End = (Option<CheckpointId>, TreeId);
 
 impl<'a> Comparison<'a> {
-    fn new(
+    pub(crate) fn new(
         objects: Staging<'a>,
         _objects_stay: FileLock,
         from: End,

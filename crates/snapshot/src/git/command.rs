@@ -1,9 +1,10 @@
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use super::Head;
 use crate::{Environment, Error, Result, printable};
 
 /// Runs the `git` program in one folder, with literal arguments and none of the caller's `GIT_*` variables.
@@ -11,12 +12,35 @@ use crate::{Environment, Error, Result, printable};
 pub struct Git<'a> {
     environment: &'a Environment,
     folder: &'a Path,
+    borrowed_objects: Option<&'a Path>,
+    only_here: bool,
 }
 
 impl<'a> Git<'a> {
     /// For the repository whose working folder is `folder`.
     pub fn new(environment: &'a Environment, folder: &'a Path) -> Self {
-        Self { environment, folder }
+        Self { environment, folder, borrowed_objects: None, only_here: false }
+    }
+
+    /// The same, but never on a repository further up, nor on a working folder that settings name.
+    pub fn only_here(self) -> Self {
+        Self { only_here: true, ..self }
+    }
+
+    /// The same, with another repository's objects in sight.
+    pub fn borrowing(self, objects: &'a Path) -> Self {
+        Self { borrowed_objects: Some(objects), ..self }
+    }
+
+    /// Puts HEAD, and its branch, where `head` stood. Only for a repository that we have made.
+    pub(super) fn set_head(&self, head: &Head) -> Result<()> {
+        let name = head.reference.as_ref().map(|name| OsStr::from_bytes(name));
+        name.map(|name| self.run(&["symbolic-ref".as_ref(), "HEAD".as_ref(), name])).transpose()?;
+        let moved = name.unwrap_or("HEAD".as_ref());
+        let update = |commit: &String| {
+            self.run(&["update-ref".as_ref(), "--no-deref".as_ref(), moved, commit.as_ref()])
+        };
+        head.commit.as_ref().map(update).transpose().map(drop)
     }
 
     /// Runs a command that must succeed, and returns its output.
@@ -39,8 +63,10 @@ impl<'a> Git<'a> {
             .env_clear()
             .envs(self.environment.iter().filter(|(name, _)| !name.as_bytes().starts_with(b"GIT_")))
             .envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1"), ("GIT_TERMINAL_PROMPT", "0")])
+            .envs(self.borrowed_objects.map(|objects| ("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted(objects))))
             // A repository's settings must not make us run its programs.
             .args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"])
+            .args(["--git-dir=.git", "--work-tree=."].iter().filter(|_| self.only_here))
             .args(arguments)
             .current_dir(self.folder)
             .stdin(Stdio::piped())
@@ -73,4 +99,10 @@ impl<'a> Git<'a> {
         let answers = String::from_utf8_lossy(&answers);
         Ok(answers.lines().filter_map(|line| line.strip_suffix(" missing")).map(str::to_owned).collect())
     }
+}
+
+/// A path as one element of a list that Git splits at colons.
+fn quoted(path: &Path) -> OsString {
+    let escaped = path.as_os_str().as_bytes().iter().map(|byte| format!("\\{byte:03o}"));
+    format!("\"{}\"", escaped.collect::<String>()).into()
 }

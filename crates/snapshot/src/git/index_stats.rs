@@ -2,11 +2,12 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use gix_index::entry::stat::Time;
 use gix_index::entry::{Stage, Stat as GitStat};
+use rustc_hash::FxHashMap;
 
 use super::{HashKind, Index, IndexFiles, Layout};
 use crate::error::IoContext;
@@ -58,7 +59,7 @@ impl Index {
                 let (path, (from, to), vouched) = (entry.path(&self.0), folders.as_ref()?, vouched?);
                 let name = path.rsplit_str("/").next()?;
                 let known = vouched.index.0.entry_by_path_and_stage(path, Stage::Unconflicted)?;
-                let settled = i64::from(known.stat.mtime.secs) < vouched.modified / SECOND;
+                let settled = is_settled(&known.stat, vouched.modified);
                 let same =
                     settled && (known.id, known.mode) == (entry.id, entry.mode) && !differing.covers(path);
                 (same && is_same_file(&known.stat, &git_stat(&from.stat(name).ok()??)))
@@ -74,7 +75,31 @@ impl Index {
             .zip(stats.into_iter().flatten())
             .for_each(|(entry, stat)| entry.stat = stat);
 
-        let git_dir = Layout::of(copy).map_or_else(|| copy.join(".git"), |layout| layout.git_dir);
+        self.write_in(&Layout::of(copy).map_or_else(|| copy.join(".git"), |layout| layout.git_dir))
+    }
+
+    /// Restates the stat data in the copied indexes of the repositories at `tops` by the copy's `stamps`.
+    pub fn restamp(tops: impl Iterator<Item = (PathBuf, HashKind)>, stamps: &[[Stat; 2]]) -> Result<()> {
+        let by_inode: FxHashMap<_, _> = stamps.iter().map(|pair| (pair[0].inode as u32, pair)).collect();
+        for (layout, Vouched { mut index, modified }) in
+            tops.filter_map(|(top, hash)| Layout::of(&top).zip(Vouched::read(&top, hash)))
+        {
+            for entry in index.0.entries_mut() {
+                let vouched = |[source, _]: &&&[Stat; 2]| {
+                    is_settled(&entry.stat, modified) && is_same_file(&entry.stat, &git_stat(source))
+                };
+                entry.stat = by_inode
+                    .get(&entry.stat.ino)
+                    .filter(vouched)
+                    .map(|[_, copy]| git_stat(copy))
+                    .unwrap_or_default();
+            }
+            index.write_in(&layout.git_dir)?;
+        }
+        Ok(())
+    }
+
+    fn write_in(self, git_dir: &Path) -> Result<()> {
         let (path, temporary) = (git_dir.join("index"), git_dir.join("index.new"));
         std::fs::write(&temporary, self.with_bytes(true).1)
             .and_then(|()| std::fs::rename(&temporary, &path))
@@ -85,6 +110,11 @@ impl Index {
     pub fn objects_beyond(&self, other: &Self) -> Vec<String> {
         super::merge_entries([other, self, other], |_| true, true).objects()
     }
+}
+
+/// Git trusts stat data only if it is a whole second older than the index.
+fn is_settled(known: &GitStat, index_modified: i64) -> bool {
+    i64::from(known.mtime.secs) < index_modified / SECOND
 }
 
 fn is_same_file(known: &GitStat, now: &GitStat) -> bool {

@@ -2,16 +2,19 @@
 //!
 //! Reading takes no lock and runs no hook or filter. All use of gitoxide's types stays in this module.
 
+mod bundle;
 mod command;
 mod config;
 mod head;
 mod index;
 mod index_merge;
 mod index_stats;
+mod isolate;
 mod layout;
 mod repository;
 mod worktree;
 
+pub use bundle::Offshoot;
 pub use command::Git;
 pub(crate) use config::Config;
 pub use head::{Head, Operation};
@@ -19,6 +22,7 @@ pub use index::Index;
 pub(crate) use index::IndexFiles;
 pub(crate) use index_merge::merge_entries;
 pub use index_stats::Vouched;
+pub use isolate::Isolation;
 pub use layout::Layout;
 pub use repository::{HashKind, Repository, StoredIndex};
 pub use worktree::Worktree;

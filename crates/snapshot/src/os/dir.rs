@@ -135,8 +135,23 @@ impl Dir {
 
     /// Makes a new file that only its owner can read.
     pub fn create_file(&self, name: &[u8]) -> io::Result<File> {
+        self.create_file_with(name, 0o600)
+    }
+
+    /// Makes a new file with as much of `mode` as the process's mask allows.
+    pub(super) fn create_file_with(&self, name: &[u8], mode: u16) -> io::Result<File> {
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        Ok(fs::openat(&self.0, name, flags, Mode::RUSR | Mode::WUSR)?.into())
+        Ok(fs::openat(&self.0, name, flags, Mode::from_raw_mode((mode & 0o777) as fs::RawMode))?.into())
+    }
+
+    /// Gives the file `name` of `other` the same name here.
+    pub fn link_from(&self, other: &Self, name: &[u8]) -> io::Result<()> {
+        Ok(fs::linkat(&other.0, name, &self.0, name, AtFlags::empty())?)
+    }
+
+    /// Sets the permission bits of the folder `name`, which need not be readable.
+    pub fn set_mode_of(&self, name: &[u8], mode: u16) -> io::Result<()> {
+        Ok(fs::chmodat(&self.0, name, Mode::from_raw_mode(mode as fs::RawMode), AtFlags::empty())?)
     }
 
     /// Makes and opens a new folder that only its owner can enter.

@@ -4,11 +4,13 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, BorrowedFd};
+use std::path::Path;
 
 use rustix::fs::{AtFlags, FileType, OFlags, StatxAttributes, StatxFlags, StatxTimestamp};
 use rustix::io::Errno;
 use rustix::path::Arg;
 
+use super::Dir;
 use super::stat::{Stat, nanoseconds};
 
 /// A folder opened only to resolve names in it, which is cheaper than opening it to be read.
@@ -105,6 +107,19 @@ pub fn copy_contents(from: &File, mut to: &File, size: u64) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Like [`copy_file`](super::copy_file), sharing the source's blocks unless this file cannot.
+pub fn clone_file(source: &File, dir: &Dir, name: &[u8], stat: &Stat) -> io::Result<File> {
+    let copy = dir.create_file_with(name, stat.mode)?;
+    rustix::fs::ioctl_ficlone(&copy, source)
+        .or_else(|_| copy_contents(source, &copy, stat.size))
+        .map(|()| copy)
+}
+
+/// Clones `source` into `place`, leaving nothing behind.
+pub fn probe_clone(source: &File, place: &Path) -> io::Result<()> {
+    Ok(rustix::fs::ioctl_ficlone(tempfile::tempfile_in(place)?, source)?)
 }
 
 /// Closes every descriptor but the standard three. For the very start of a process that outlives its parent,

@@ -1,5 +1,9 @@
 //! Every system call that touches a workspace. Names are resolved from open folders, and links are never followed.
 
+#[cfg(target_os = "linux")]
+mod btrfs;
+#[cfg(target_os = "linux")]
+mod confine;
 mod dir;
 #[cfg(target_os = "linux")]
 mod inotify;
@@ -12,15 +16,23 @@ mod platform;
 mod stat;
 mod sync;
 
+use std::fs::File;
 use std::io;
+use std::path::PathBuf;
 
+#[cfg(target_os = "linux")]
+pub use btrfs::{probe_snapshot, snapshot};
+#[cfg(target_os = "linux")]
+pub use confine::spawn_covered;
 pub use dir::Dir;
 #[cfg(target_os = "linux")]
 pub(crate) use inotify::Notifier;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use platform::Notifier;
 pub use platform::close_inherited_descriptors;
-pub(crate) use platform::{copy_contents, has_writer, reserve_descriptors};
+pub(crate) use platform::{clone_file, copy_contents, has_writer, probe_clone, reserve_descriptors};
+#[cfg(not(target_os = "linux"))]
+pub use platform::{probe_snapshot, snapshot, spawn_covered};
 use rustix::io::Errno;
 pub use stat::{Identity, Kind, Stat, now};
 pub(crate) use sync::SyncBatch;
@@ -36,6 +48,54 @@ pub(crate) enum Notice<'a> {
     Itself(WatchId),
     /// Something may have been missed.
     Doubt,
+}
+
+/// What a confined command finds at one path.
+#[derive(Clone, Debug)]
+pub struct Cover {
+    /// The path, which is a folder.
+    pub at: PathBuf,
+    /// What stands there.
+    pub shows: Shows,
+}
+
+/// What a cover shows.
+#[derive(Clone, Debug)]
+pub enum Shows {
+    /// Another folder, or the same one.
+    Folder {
+        /// That folder.
+        path: PathBuf,
+        /// Whether writing to it fails.
+        read_only: bool,
+    },
+    /// An empty folder that cannot be written.
+    Nothing,
+}
+
+/// Why a confined command did not start.
+#[derive(Debug)]
+pub enum SpawnError {
+    /// The covers could not be placed.
+    Confining(io::Error),
+    /// The program could not be run.
+    Starting(io::Error),
+}
+
+/// Makes `name` in `dir` a new file with the content of `source`, which `stat` describes.
+pub(crate) fn copy_file(source: &File, dir: &Dir, name: &[u8], stat: &Stat) -> io::Result<File> {
+    let copy = dir.create_file_with(name, stat.mode)?;
+    copy_contents(source, &copy, stat.size).map(|()| copy)
+}
+
+/// Sets a modification time, given in nanoseconds since 1970.
+pub(crate) fn set_modified(file: &File, stamp: i64) -> io::Result<()> {
+    let distance = std::time::Duration::from_nanos(stamp.unsigned_abs());
+    file.set_modified(if stamp < 0 {
+        std::time::UNIX_EPOCH - distance
+    } else {
+        std::time::UNIX_EPOCH + distance
+    })
 }
 
 /// Whether the error only says that the name is not, or no longer, what was expected.

@@ -4,12 +4,13 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
+use std::process::{Child, Command};
 
-use rustix::fs::{AtFlags, FileType, OFlags};
+use rustix::fs::{AtFlags, CloneFlags, FileType, OFlags};
 use rustix::path::Arg;
 
 use super::stat::{Stat, nanoseconds};
-use super::{Notice, WatchId};
+use super::{Cover, Dir, Notice, SpawnError, WatchId};
 
 pub const OPEN_TO_RESOLVE: OFlags = OFlags::RDONLY;
 pub const KEEP_ACCESS_TIME: OFlags = OFlags::empty();
@@ -61,6 +62,35 @@ pub fn reserve_descriptors() {}
 /// Copies the first `size` bytes.
 pub fn copy_contents(from: &File, mut to: &File, size: u64) -> io::Result<()> {
     io::copy(&mut from.take(size), &mut to).map(drop)
+}
+
+/// Like [`copy_file`](super::copy_file), sharing the source's blocks unless this file cannot.
+pub fn clone_file(source: &File, dir: &Dir, name: &[u8], stat: &Stat) -> io::Result<File> {
+    match rustix::fs::fclonefileat(source, dir, name, CloneFlags::empty()) {
+        Ok(()) => dir.open_to_copy(name),
+        Err(_) => super::copy_file(source, dir, name, stat),
+    }
+}
+
+/// Clones `source` into `place`, leaving nothing behind.
+pub fn probe_clone(source: &File, place: &Path) -> io::Result<()> {
+    let folder = tempfile::tempdir_in(place)?;
+    Ok(rustix::fs::fclonefileat(source, Dir::open(folder.path())?, "probe", CloneFlags::empty())?)
+}
+
+/// Only Linux has btrfs.
+pub fn probe_snapshot(_: &Path, _: &Path) -> io::Result<()> {
+    Err(io::Error::other("it is not on btrfs"))
+}
+
+/// Only Linux has btrfs.
+pub fn snapshot(source: &Path, destination: &Path) -> io::Result<()> {
+    probe_snapshot(source, destination)
+}
+
+/// Only Linux has mount namespaces.
+pub fn spawn_covered(_: &mut Command, _: &[Cover], _: &Path) -> Result<Child, SpawnError> {
+    Err(SpawnError::Confining(io::Error::other("this system has no mount namespaces")))
 }
 
 /// Nothing here outlives its parent for long.

@@ -56,6 +56,8 @@ pub enum ConflictKind {
     RedirectedPath,
     /// The cursor is not where the request expected.
     CheckpointBinding,
+    /// A file of a draft still holds the conflict markers of a sync.
+    Unresolved,
 }
 
 /// Lines that both sides changed.
@@ -105,8 +107,9 @@ impl ConflictKind {
         self.is_of_a_file() || self == Self::DirtyIndex
     }
 
-    pub(crate) fn is_of_a_file(self) -> bool {
-        matches!(self, Self::ExternalChange | Self::Unrecoverable | Self::RedirectedPath)
+    /// Whether it is about one path, and not about a repository or the whole request.
+    pub fn is_of_a_file(self) -> bool {
+        matches!(self, Self::ExternalChange | Self::Unrecoverable | Self::RedirectedPath | Self::Unresolved)
     }
 }
 
@@ -160,6 +163,7 @@ pub(super) struct Findings {
     pub conflicts: Vec<Conflict>,
     pub left_alone: BTreeMap<RelPath, LeftAlone>,
     pub merged: BTreeSet<RelPath>,
+    pub marked: BTreeSet<RelPath>,
     /// What the wanted tree names but does not hold, and is no longer there.
     pub vanished: Vec<(RelPath, Excluded)>,
     pub repositories: BTreeMap<RelPath, Standing>,
@@ -172,6 +176,7 @@ impl Findings {
         self.conflicts.extend(later.conflicts.into_iter().filter(|conflict| !known.contains(&conflict.path)));
         self.left_alone.extend(later.left_alone);
         self.merged.extend(later.merged);
+        self.marked.extend(later.marked);
         self.vanished.extend(later.vanished);
         self.repositories.extend(later.repositories);
     }
@@ -184,6 +189,7 @@ impl Findings {
             conflicts: drifts.into_iter().flatten().chain(self.conflicts).collect(),
             left_alone: notes.into_iter().flatten().chain(self.left_alone.into_values()).collect(),
             merged: self.merged.into_iter().collect(),
+            marked: self.marked.into_iter().collect(),
         }
     }
 }

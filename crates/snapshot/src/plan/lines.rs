@@ -18,16 +18,34 @@ const MOST_CHARACTERS_SHOWN: usize = 200;
 
 type Merge<'a> = TextMerge<'a, 'a, 'a, [u8]>;
 
+const MARKERS: [&[u8]; 3] = [b"<<<<<<< draft", b"=======", b">>>>>>> trunk"];
+
+/// What to do where both sides changed the same lines.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnClash {
+    Refuse,
+    Overwrite,
+    Mark,
+}
+
 pub enum Merged {
     Clean(File),
-    /// Some live lines were overwritten.
-    Forced(File),
+    /// Clashing lines were overwritten or marked.
+    Settled(File),
     Clashing(Vec<Clash>),
     NotText,
 }
 
-/// Merges base, wanted and live. With `force`, the wanted lines win where both sides changed the same ones.
-pub fn merge(objects: &Staging<'_>, files: [&File; 3], force: bool) -> Result<Merged> {
+/// Whether `file` holds a line with which a sync opens or closes a clash.
+pub fn has_markers(objects: &Staging<'_>, file: &File) -> Result<bool> {
+    let is_marker = |line: &[u8]| line == MARKERS[0] || line == MARKERS[2];
+    Ok(file.lines.is_some()
+        && file.size <= 2 * LARGEST_MERGED
+        && objects.read(file.content)?.lines().any(is_marker))
+}
+
+/// Merges base, wanted and live.
+pub fn merge(objects: &Staging<'_>, files: [&File; 3], on_clash: OnClash) -> Result<Merged> {
     if files.iter().any(|file| file.lines.is_none() || file.size > LARGEST_MERGED) {
         return Ok(Merged::NotText);
     }
@@ -37,30 +55,42 @@ pub fn merge(objects: &Staging<'_>, files: [&File; 3], force: bool) -> Result<Me
 
     let mut bytes = Vec::with_capacity(live.len());
     let mut clashes = Vec::new();
-    let mut forced = false;
+    let mut settled = false;
+    let newline: &[u8] = if live.contains_str("\r\n") { b"\r\n" } else { b"\n" };
+    let markers = MARKERS.map(|marker| [marker, newline].concat());
     for region in merge.regions() {
         let untangled = region.is_conflict().then(|| untangle(&merge, region)).flatten();
         let clashes_here = region.is_conflict() && untangled.is_none();
-        forced |= clashes_here;
+        settled |= clashes_here;
+        let (ours, theirs) =
+            (live_lines(&merge, region.ours_range()), wanted_lines(&merge, region.theirs_range()));
         let lines = untangled.unwrap_or_else(|| match region.resolution() {
-            MergeResolution::Theirs | MergeResolution::Conflict => {
-                wanted_lines(&merge, region.theirs_range()).collect()
-            }
-            _ => live_lines(&merge, region.ours_range()).collect(),
+            MergeResolution::Conflict if on_clash == OnClash::Mark => [&markers[0][..]]
+                .into_iter()
+                .chain(ours)
+                .chain([&markers[1][..]])
+                .chain(theirs)
+                .chain([&markers[2][..]])
+                .collect(),
+            MergeResolution::Theirs | MergeResolution::Conflict => theirs.collect(),
+            _ => ours.collect(),
         });
         // One side ends the file without a newline, and the other adds to it: joined, they make a line of neither.
-        let glued = !lines.is_empty() && bytes.last().is_some_and(|last| !matches!(last, b'\n' | b'\r'));
-        if glued && force {
-            return Ok(Merged::NotText);
+        let is_open = |bytes: &[u8]| bytes.last().is_some_and(|last| !matches!(last, b'\n' | b'\r'));
+        let glued = !lines.is_empty() && is_open(&bytes);
+        match on_clash {
+            OnClash::Overwrite if glued => return Ok(Merged::NotText),
+            OnClash::Refuse if glued || clashes_here => clashes.push(region),
+            _ => {}
         }
-        if glued || (clashes_here && !force) {
-            clashes.push(region);
+        for line in lines {
+            bytes.extend_from_slice(if is_open(&bytes) { newline } else { b"" });
+            bytes.extend_from_slice(line);
         }
-        lines.iter().for_each(|line| bytes.extend_from_slice(line));
     }
     if clashes.is_empty() {
         let file = File::new(&bytes, files[2].mode).store(objects, &bytes)?;
-        return Ok(if forced { Merged::Forced(file) } else { Merged::Clean(file) });
+        return Ok(if settled { Merged::Settled(file) } else { Merged::Clean(file) });
     }
     let shown = if files.iter().any(|file| file.is_secret()) { 0 } else { MOST_CLASHES_SHOWN };
     Ok(Merged::Clashing(clashes.into_iter().take(shown).map(|region| describe(&merge, region)).collect()))

@@ -1,7 +1,7 @@
 //! The three-way merge of trees. Sides always come in the order base, wanted, live.
 
 use super::findings::Findings;
-use super::lines::{self, Merged};
+use super::lines::{self, Merged, OnClash};
 use super::{Conflict, ConflictKind, LeftAlone, LeftAloneKind, Move, Planner, Style};
 use crate::git::DOT_GIT;
 use crate::policy::{database_of_journal, is_lock_or_pid};
@@ -67,12 +67,15 @@ impl Merger<'_> {
         let mut result = Node::default();
         for (name, sides @ [base, wanted, live]) in align(nodes) {
             let inner = reach.child(name);
-            let entry = if name == DOT_GIT {
+            let entry = if name == DOT_GIT && self.style.crosses() {
+                live.cloned()
+            } else if name == DOT_GIT {
                 self.repository(folder, sides, reach)?
             } else if inner.paths.is_empty()
                 || inner.frozen.is_everything()
                 || same(base, wanted)
                 || same(live, wanted)
+                || (self.style.crosses() && self.stays_behind(&folder.join(name), sides, inner))
             {
                 live.cloned()
             } else if live.is_none() && inner.spares(sides) && is_transient(name, nodes) {
@@ -155,9 +158,13 @@ impl Merger<'_> {
         } else {
             live.is_some()
         };
-        let Some(model) = live.or(wanted).filter(|_| exists || !node.is_empty()) else { return Ok(None) };
+        // Nor does one come whose whole content stays behind.
+        let is_husk = self.style.crosses() && live.is_none() && !nodes[1].is_empty();
+        let Some(model) = live.or(wanted).filter(|_| (exists && !is_husk) || !node.is_empty()) else {
+            return Ok(None);
+        };
         let mode = match (base, wanted) {
-            (Some(base), Some(wanted)) if decides && live.is_some() => {
+            (Some(base), Some(wanted)) if decides && live.is_some() && self.style != Style::Adding => {
                 merge_modes(base.mode, wanted.mode, model.mode)
             }
             _ => model.mode,
@@ -225,9 +232,13 @@ impl Merger<'_> {
         let [base, wanted, live] = sides;
         let moved_away = live.is_none() && base.and_then(Entry::as_excluded).is_some();
         match sides.map(|side| side.and_then(Entry::as_file)) {
-            _ if same(base, live) || moved_away => Ok(wanted.cloned()),
-            [Some(base), Some(wanted), Some(live)] if self.style == Style::Merging => {
+            _ if same(base, live) || moved_away || self.is_as_left_out(path, base) => Ok(wanted.cloned()),
+            [Some(base), Some(wanted), Some(live)] if self.style.merges_lines() => {
                 self.files(path, [base, wanted, live], sides)
+            }
+            [None, Some(wanted), Some(live)] if base.is_none() && self.style == Style::Syncing => {
+                let empty = File::new(b"", live.mode).store(self.planner.objects, b"")?;
+                self.files(path, [&empty, wanted, live], sides)
             }
             _ if self.planner.force => Ok(wanted.cloned()),
             _ => Ok(self.changed_since(path, sides)),
@@ -242,14 +253,20 @@ impl Merger<'_> {
         } else if wanted.content == base.content || wanted.content == live.content {
             *live
         } else {
-            match lines::merge(self.planner.objects, files, self.planner.force)
-                .map_err(|error| error.at(path))?
-            {
+            let on_clash = match self.style {
+                Style::Syncing => OnClash::Mark,
+                _ if self.planner.force => OnClash::Overwrite,
+                _ => OnClash::Refuse,
+            };
+            match lines::merge(self.planner.objects, files, on_clash).map_err(|error| error.at(path))? {
                 Merged::Clean(file) => {
                     self.findings.merged.insert(path.clone());
                     file
                 }
-                Merged::Forced(file) => file,
+                Merged::Settled(file) => {
+                    self.findings.marked.extend((on_clash == OnClash::Mark).then(|| path.clone()));
+                    file
+                }
                 Merged::NotText if self.planner.force => *wanted,
                 Merged::NotText => return Ok(self.changed_since(path, sides)),
                 Merged::Clashing(clashes) => {
@@ -282,7 +299,7 @@ impl Merger<'_> {
     }
 
     /// Notes a conflict, and returns the live entry, which stays.
-    fn conflict(
+    pub(super) fn conflict(
         &mut self,
         kind: ConflictKind,
         path: &RelPath,
@@ -294,7 +311,7 @@ impl Merger<'_> {
     }
 
     /// Notes why `live` stays, and returns it.
-    fn leave(
+    pub(super) fn leave(
         &mut self,
         kind: LeftAloneKind,
         path: &RelPath,

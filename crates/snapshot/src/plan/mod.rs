@@ -3,6 +3,7 @@
 //! It reads the store and asks Git which objects exist. It changes nothing but the staging area, where the
 //! result is itself a tree: the one that the folder should become.
 
+mod crossing;
 mod findings;
 mod lines;
 mod merge;
@@ -16,6 +17,7 @@ use backtrail_store::Staging;
 
 use self::findings::Findings;
 pub use self::findings::{Clash, Conflict, ConflictKind, LeftAlone, LeftAloneKind};
+pub use self::lines::has_markers;
 use self::merge::Merger;
 use crate::tree::TreeId;
 use crate::{Environment, PathSet, RelPath, Result};
@@ -61,6 +63,23 @@ pub enum Style {
     Reviewed,
     /// Text is merged by line, and renames are followed.
     Merging,
+    /// The same, from a draft into its trunk. Nothing of Git's crosses, nor what is ignored and not named.
+    Landing,
+    /// Like `Landing`, from a draft that began empty: nothing is deleted, and no lines are merged.
+    Adding,
+    /// Like `Landing`, from trunk into a draft. Clashing lines are both kept, between markers.
+    Syncing,
+}
+
+impl Style {
+    fn merges_lines(self) -> bool {
+        matches!(self, Self::Merging | Self::Landing | Self::Syncing)
+    }
+
+    /// Whether the base and wanted trees are of another folder than the live one.
+    fn crosses(self) -> bool {
+        matches!(self, Self::Landing | Self::Adding | Self::Syncing)
+    }
 }
 
 /// Plans moves for one workspace.
@@ -91,6 +110,8 @@ pub struct Plan {
     pub left_alone: Vec<LeftAlone>,
     /// The files whose lines were merged.
     pub merged: Vec<RelPath>,
+    /// Those of them that now hold conflict markers.
+    pub marked: Vec<RelPath>,
 }
 
 impl Planner<'_> {
@@ -129,9 +150,9 @@ impl Planner<'_> {
             let mut merger = Merger { planner, style: next.style, findings: Findings::default() };
             merger.merge(live, next, &frozen).map(|tree| (tree, merger.findings))
         };
-        let unforced = Self { force: self.force && next.style != Style::Merging, ..*self };
+        let unforced = Self { force: self.force && !next.style.merges_lines(), ..*self };
         let (mut tree, mut found) = attempt(unforced, next)?;
-        if next.style == Style::Merging && !found.conflicts.is_empty() {
+        if next.style.merges_lines() && !found.conflicts.is_empty() {
             let followed = renames::follow(self.objects, live, next, &found.conflicts)?;
             if followed.is_some() || self.force {
                 (tree, found) = attempt(*self, followed.as_ref().unwrap_or(next))?;

@@ -8,6 +8,7 @@ mod folder;
 mod frame;
 mod repository;
 mod secrets;
+mod seed;
 mod zone;
 
 use std::path::Path;
@@ -22,6 +23,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use self::cache::{Row, Rows};
 use self::folder::Focus;
 use self::secrets::KnownSecrets;
+pub use self::seed::Seed;
 use crate::error::IoContext;
 use crate::os::{self, Dir};
 use crate::policy::{Patterns, Policy};
@@ -69,6 +71,8 @@ pub struct Scan<'a> {
     pub policy: &'a Policy,
     /// Where to look.
     pub scope: Scope<'a>,
+    /// The moment by which a file must have held still to be trusted from now on. At the latest, the present.
+    pub settled_by: i64,
     /// Leads to the user's Git settings.
     pub environment: &'a Environment,
     /// Counts the files read.
@@ -91,8 +95,7 @@ struct Scanner<'a> {
     rows: Rows<'a>,
     protect: Patterns,
     known_secrets: OnceLock<KnownSecrets>,
-    /// Files stamped close to this moment may change again without their stat showing it.
-    started: i64,
+
     trusts_listings: bool,
     cache_edits: Mutex<Vec<CacheEdit>>,
     entries_seen: AtomicUsize,
@@ -124,7 +127,7 @@ impl Scan<'_> {
             rows: Rows::new(cache, focus.all)?,
             protect: Patterns::parse(self.policy.protect.join("\n").as_bytes()),
             known_secrets: OnceLock::new(),
-            started: os::now(),
+
             trusts_listings: dir.is_local(),
             cache_edits: Mutex::new(if cache.is_some() {
                 Vec::new()
@@ -165,7 +168,7 @@ impl Scanner<'_> {
 
     /// The fingerprint to cache for `stat`: zero, which never matches, if it is too recent to trust.
     fn settled_fingerprint(&self, stat: &os::Stat) -> u64 {
-        if stat.is_settled_at(self.started) { stat.fingerprint() } else { 0 }
+        if stat.is_settled_at(self.scan.settled_by) { stat.fingerprint() } else { 0 }
     }
 }
 

@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 
 use backtrail_store::Staging;
 
-use super::{Entry, Folder, Node, Tree, TreeId};
-use crate::{RelPath, Result};
+use super::{Entry, Folder, Node, Tree, TreeId, align};
+use crate::{PathSet, RelPath, Result};
 
 /// The mode of a folder that an edit has to invent.
 const NEW_FOLDER_MODE: u16 = 0o755;
@@ -36,4 +36,40 @@ fn edit_node(objects: &Staging<'_>, mut node: Node, edits: Vec<Edit<'_>>) -> Res
         }
     }
     node.save(objects)
+}
+
+/// `tree`, with what `donor` has within `paths` and outside `except`.
+pub fn graft(
+    objects: &Staging<'_>,
+    tree: TreeId,
+    donor: TreeId,
+    paths: &PathSet,
+    except: &PathSet,
+) -> Result<TreeId> {
+    let nodes = [Node::load(objects, tree)?, Node::load(objects, donor)?];
+    Ok(graft_node(objects, nodes.each_ref(), paths, except)?.save(objects)?.id)
+}
+
+fn graft_node(objects: &Staging<'_>, nodes: [&Node; 2], paths: &PathSet, except: &PathSet) -> Result<Node> {
+    let mut result = Node::default();
+    for (name, [own, given]) in align(nodes) {
+        let (paths, except) = (paths.child(name), except.child(name));
+        let model = if paths.is_everything() { [given, own] } else { [own, given] };
+        let entry = match model.into_iter().flatten().find_map(Entry::as_folder) {
+            _ if own == given || paths.is_empty() || except.is_everything() => own.cloned(),
+            _ if paths.is_everything() && except.is_empty() => given.cloned(),
+            None => own.cloned(),
+            Some(folder) => {
+                let inside = [Node::inside(objects, own)?, Node::inside(objects, given)?];
+                match graft_node(objects, inside.each_ref(), paths, except)? {
+                    node if node.is_empty() && model[0].and_then(Entry::as_folder).is_none() => {
+                        model[0].cloned()
+                    }
+                    node => Some(Entry::Folder(Folder { tree: node.save(objects)?, ..*folder })),
+                }
+            }
+        };
+        entry.into_iter().for_each(|entry| result.push(name, entry));
+    }
+    Ok(result)
 }

@@ -170,7 +170,9 @@ impl Entry {
                 secrets: file.is_secret().into(),
                 ..none
             },
-            Self::Link(_) => Totals { files: 1, ..none },
+            Self::Link(link) => {
+                Totals { files: 1, absolute_links: link.target.starts_with(b"/").into(), ..none }
+            }
             Self::Folder(folder) => folder.tree.totals,
             Self::Excluded(excluded) => {
                 Totals { excluded: 1, secrets: excluded.cause.is_secret().into(), ..none }

@@ -9,7 +9,7 @@ mod node;
 mod reach;
 mod walk;
 
-pub use edit::edit;
+pub use edit::{edit, graft};
 pub use entry::{Entry, File, Folder, Link, Secrecy};
 pub use exclusion::{Cause, Excluded, StoragePolicy};
 pub(crate) use node::align;

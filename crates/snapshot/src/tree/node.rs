@@ -31,6 +31,8 @@ pub struct Totals {
     pub repositories: u64,
     /// Secrets, stored or not.
     pub secrets: u64,
+    /// Links whose target is an absolute path.
+    pub absolute_links: u64,
 }
 
 /// A tree's name with its totals.
@@ -169,6 +171,7 @@ impl Sum for Totals {
             excluded: sum.excluded.saturating_add(part.excluded),
             repositories: sum.repositories.saturating_add(part.repositories),
             secrets: sum.secrets.saturating_add(part.secrets),
+            absolute_links: sum.absolute_links.saturating_add(part.absolute_links),
         })
     }
 }
