@@ -8,6 +8,7 @@ use clap::CommandFactory;
 use serde_json::json;
 
 use crate::cli::Cli;
+use crate::commands::handoff;
 use crate::render;
 use crate::ui::Ui;
 
@@ -72,21 +73,23 @@ impl Failure {
 
 /// Prints help, the version or a usage error, the last as JSON if that was asked for.
 pub fn report_usage(error: &clap::Error) -> ExitCode {
+    let found =
+        error.use_stderr().then(|| Cli::command().ignore_errors(true).try_get_matches().ok()).flatten();
     // Agents take a hook's failure for a refusal of what they were about to do.
-    if error.use_stderr()
-        && Cli::command()
-            .ignore_errors(true)
-            .try_get_matches()
-            .is_ok_and(|found| found.subcommand_name() == Some("hook"))
-    {
+    if found.as_ref().is_some_and(|found| found.subcommand_name() == Some("hook")) {
         error.print().ok();
         return ExitCode::SUCCESS;
+    }
+    let text = error.render().to_string();
+    let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    if let Some(code) = found.and_then(|found| {
+        handoff::report_usage(&found, &message.split_whitespace().collect::<Vec<_>>().join(" "))
+    }) {
+        return code;
     }
     let wants_json =
         std::env::args_os().take_while(|argument| argument != "--").any(|argument| argument == "--json");
     if error.use_stderr() && wants_json {
-        let text = error.render().to_string();
-        let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
         let error =
             Error::new(Code::InvalidArgument, message.trim(), "add --help to see how the command is used");
         return Failure::from(error).report(&mut Ui::new(true));

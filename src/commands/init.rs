@@ -21,7 +21,7 @@ pub struct Init {
     /// Hook into no agent
     #[arg(long, conflicts_with = "agents")]
     no_hooks: bool,
-    /// Ask nothing: install the hooks, and store no secrets
+    /// Ask nothing: install all that is offered, and store no secrets
     #[arg(long, short = 'y')]
     confirm: bool,
 }
@@ -64,6 +64,12 @@ impl Init {
             &agents,
             |agent| setup.add_hooks(agent),
         )?;
+        let skills = self.offer(
+            ui,
+            "Also teach them to keep decisions and your rules across compactions?",
+            &hooks.ready,
+            |agent| setup.add_skill(agent),
+        )?;
         let result = json!({
             "root": root.to_string_lossy(),
             "store": store.to_string_lossy(),
@@ -73,6 +79,7 @@ impl Init {
             "coverage": covered,
             "retention_days": days,
             "hooks": hooks,
+            "skills": skills,
         });
         ui.report(&result, |ui| {
             for &agent in &hooks.ready {

@@ -11,6 +11,7 @@ mod draft;
 mod exec;
 mod export;
 mod fork;
+pub mod handoff;
 mod hook;
 mod init;
 mod ls;
@@ -70,6 +71,9 @@ pub enum Command {
     /// Give an agent a private copy, and merge it back
     #[command(subcommand)]
     Draft(draft::Draft),
+    /// Keep decisions and your rules across an agent's loss of context
+    #[command(subcommand, infer_long_args = true)]
+    Handoff(handoff::Handoff),
     /// Start a new workspace from a checkpoint: a linked worktree on a new branch
     Fork(fork::Fork),
     /// Create and steer Runs, for programs that host agents
@@ -120,6 +124,7 @@ impl Command {
             Self::Cat(command) => command.run(context, ui),
             Self::Export(command) => command.run(context, ui),
             Self::Draft(command) => command.run(context, ui),
+            Self::Handoff(command) => command.run(context, ui),
             Self::Fork(command) => command.run(context, ui),
             Self::Run(command) => command.run(context, ui),
             Self::Pin(command) => command.run(context, ui),

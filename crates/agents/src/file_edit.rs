@@ -54,7 +54,13 @@ impl FileEdit {
         }
         match &self.after {
             None if self.path.is_symlink() => replace(&self.path, "{}\n"),
-            None => fs::remove_file(&self.path),
+            None => fs::remove_file(&self.path).map(|()| {
+                // A folder that is named after us goes with its last file.
+                let is_ours = |folder: &&Path| {
+                    folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"backtrail-"))
+                };
+                self.path.parent().filter(is_ours).map(fs::remove_dir);
+            }),
             Some(text) => replace(&self.path, text),
         }
         .map_err(|error| Error::io("write", &self.path, &error))

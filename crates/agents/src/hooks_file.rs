@@ -52,6 +52,7 @@ impl Agent {
                 "beforeSubmitPrompt",
                 "postToolUse",
                 "postToolUseFailure",
+                "preCompact",
                 "stop",
                 "sessionEnd",
             ],

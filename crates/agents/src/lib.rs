@@ -1,4 +1,5 @@
-//! Translation between Backtrail and coding agents: their hooks' payloads and replies, and their settings files.
+//! Translation between Backtrail and coding agents: their hooks' payloads and replies, their settings and
+//! their histories.
 //!
 //! Nothing here decides what is recorded; that is `backtrail_core::Home::hear`.
 
@@ -10,8 +11,10 @@ mod json_file;
 mod payload;
 mod setup;
 mod tools;
+mod transcript;
 
 pub use agent::Agent;
 pub use file_edit::FileEdit;
 pub use payload::Payload;
 pub use setup::{Diagnosis, Setup};
+pub use transcript::{Transcript, UserTurn};

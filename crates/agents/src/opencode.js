@@ -6,6 +6,8 @@ const COMMAND = __COMMAND__
 export const Backtrail = async ({ directory, client }) => {
   const parents = new Map()
   const contexts = new Map()
+  const briefs = new Map()
+  const known = new Set()
   const top = (session) => (parents.has(session) ? top(parents.get(session)) : session)
 
   // Resolves whatever happens: an error thrown here would block the agent's call.
@@ -22,7 +24,7 @@ export const Backtrail = async ({ directory, client }) => {
     })
       .then((output) => {
         const { hookSpecificOutput, systemMessage } = JSON.parse(output || "{}")
-        if (hookSpecificOutput) contexts.set(session, hookSpecificOutput.additionalContext)
+        if (hookSpecificOutput) (event === "SessionStart" ? briefs : contexts).set(session, hookSpecificOutput.additionalContext)
         if (systemMessage) client.tui.showToast({ body: { message: systemMessage, variant: "warning" } }).catch(() => {})
       })
       .catch(() => {})
@@ -33,13 +35,16 @@ export const Backtrail = async ({ directory, client }) => {
     "chat.message": async ({ sessionID }, { message, parts }) => {
       const words = parts.filter((part) => part.type === "text" && !part.synthetic).map((part) => part.text)
       contexts.delete(sessionID)
+      if (!known.has(sessionID)) await report("SessionStart", sessionID, { source: "resume" })
+      known.add(sessionID)
       await report("UserPromptSubmit", sessionID, { prompt: words.join("\n"), prompt_id: message.id })
     },
     "tool.execute.before": (input, { args }) => report("PreToolUse", input.sessionID, call(input, args)),
     "tool.execute.after": (input) => report("PostToolUse", input.sessionID, call(input, input.args)),
     "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
-      if (contexts.has(sessionID)) system.push(contexts.get(sessionID))
+      system.push(...[briefs, contexts].flatMap((texts) => texts.get(sessionID) ?? []))
     },
+    "experimental.session.compacting": ({ sessionID }) => report("SessionStart", sessionID, { source: "compact" }),
     event: async ({ event: { type, properties } }) => {
       const { info, part, sessionID } = properties ?? {}
       if (type.startsWith("session.") && info?.parentID) parents.set(info.id, info.parentID)

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use backtrail_core::{AgentEvent, Moment, ToolCall};
+use backtrail_core::{AgentEvent, Memory, Moment, ToolCall};
 use bstr::BString;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
+use crate::transcript::{last_compaction, without_tag};
 use crate::{Agent, tools};
 
 /// One hook's input.
@@ -26,6 +27,8 @@ struct Fields {
     cursor_version: Option<Value>,
     cwd: Option<PathBuf>,
     workspace_roots: Option<Vec<PathBuf>>,
+    source: Option<String>,
+    transcript_path: Option<PathBuf>,
     prompt: Option<BString>,
     prompt_id: Option<String>,
     turn_id: Option<String>,
@@ -64,6 +67,7 @@ impl Payload {
             .cloned()
             .collect();
         folders.extend(folders.is_empty().then(|| std::path::absolute(".").ok()).flatten());
+        let memory = self.memory();
         Some(AgentEvent {
             agent: self.agent.to_string(),
             session: conversation_id
@@ -73,7 +77,9 @@ impl Payload {
                 .unwrap_or_else(|| "unnamed".into()),
             folders,
             turn: [prompt_id, turn_id, generation_id].into_iter().find_map(Clone::clone),
-            moment: self.moment()?,
+            moment: self.moment().or_else(|| (memory != Memory::Kept).then_some(Moment::Start))?,
+            memory,
+            takes_context: self.takes_context(),
         })
     }
 
@@ -81,9 +87,45 @@ impl Payload {
         self.fields.hook_event_name.to_lowercase()
     }
 
+    fn is_subagent(&self) -> bool {
+        self.fields.agent_id.as_ref().is_some_and(|id| !id.is_empty())
+    }
+
+    fn memory(&self) -> Memory {
+        let Fields { source, transcript_path, .. } = &self.fields;
+        match self.name().as_str() {
+            _ if self.is_subagent() => Memory::Kept,
+            "sessionstart" if matches!(source.as_deref(), Some("resume" | "compact")) => Memory::Lost,
+            "precompact" => Memory::Lost,
+            // Gemini has no event for it.
+            "beforeagent" | "aftertool" => {
+                transcript_path.as_deref().and_then(last_compaction).map_or(Memory::Kept, Memory::CompactedAt)
+            }
+            _ => Memory::Kept,
+        }
+    }
+
+    fn takes_context(&self) -> bool {
+        match self.name().as_str() {
+            // On a resume, Gemini drops a prompt that has had such text put before it.
+            "sessionstart" => self.agent != Agent::Gemini,
+            name => {
+                !self.is_subagent()
+                    && matches!(
+                        name,
+                        "userpromptsubmit"
+                            | "beforeagent"
+                            | "beforesubmitprompt"
+                            | "posttooluse"
+                            | "aftertool"
+                    )
+            }
+        }
+    }
+
     fn moment(&self) -> Option<Moment> {
         let fields = &self.fields;
-        let is_subagent = fields.agent_id.as_ref().is_some_and(|id| !id.is_empty());
+
         Some(match self.name().as_str() {
             "pretooluse" | "beforetool" => Moment::CallBegins(fields.call()?),
             "posttooluse" | "posttoolusefailure" | "aftertool" => {
@@ -95,11 +137,19 @@ impl Payload {
                 (!ids.is_empty()).then_some(Moment::CallsOver(ids))?
             }
             // A subagent's task is not the user's prompt, and its end does not end the turn.
-            _ if is_subagent => return None,
+            _ if self.is_subagent() => return None,
             "sessionstart" => Moment::Start,
-            "userpromptsubmit" | "beforeagent" | "beforesubmitprompt" => Moment::Prompt(
-                without_hook_context(&fields.prompt.as_ref().map(ToString::to_string).unwrap_or_default()),
-            ),
+            "userpromptsubmit" | "beforeagent" | "beforesubmitprompt" => {
+                // Gemini puts what hooks have said among the user's words.
+                Moment::Prompt(
+                    without_tag(
+                        &fields.prompt.as_ref().map(ToString::to_string).unwrap_or_default(),
+                        "hook_context",
+                    )
+                    .trim()
+                    .into(),
+                )
+            }
             "sessionend" => Moment::SessionEnds,
             "stop" | "interrupt" | "afteragent" | "" => Moment::TurnEnds,
             _ => return None,
@@ -144,15 +194,4 @@ impl Fields {
             .unwrap_or_else(|| format!("{:.16}", blake3::hash(format!("{action:?}").as_bytes()).to_hex()));
         Some(ToolCall { id, action })
     }
-}
-
-/// The user's own words: Gemini puts what hooks have said among them.
-pub(crate) fn without_hook_context(prompt: &str) -> String {
-    let mut pieces = prompt.split("<hook_context>");
-    let first = pieces.next().into_iter();
-    first
-        .chain(pieces.map(|piece| piece.split_once("</hook_context>").map_or(piece, |(_, after)| after)))
-        .collect::<String>()
-        .trim()
-        .to_owned()
 }

@@ -7,6 +7,9 @@ use serde::Serialize;
 
 use crate::{Agent, FileEdit, file_edit};
 
+const SKILL: &str = include_str!("skill.md");
+const SKILL_MARK: &str = "Written by `backtrail init`";
+
 /// One copy of Backtrail, as agents are to call it.
 pub struct Setup<'a> {
     home: &'a Home,
@@ -57,6 +60,23 @@ impl<'a> Setup<'a> {
         FileEdit::plan(agent, path, summary, |text| agent.with_hooks(text, Some(&command)))
     }
 
+    /// The edit that gives `agent` the skill for handoffs, unless it has it. A file of the user's own stays.
+    pub fn add_skill(&self, agent: Agent) -> Result<Option<FileEdit>> {
+        let written = |text: Option<&str>| {
+            Ok(Some(text.filter(|text| !text.contains(SKILL_MARK)).unwrap_or(SKILL).into()))
+        };
+        FileEdit::plan(
+            agent,
+            self.skill_file(agent)?,
+            "a short skill on saving and resuming handoffs".into(),
+            written,
+        )
+    }
+
+    fn skill_file(&self, agent: Agent) -> Result<PathBuf> {
+        Ok(self.folder(agent)?.join("skills/backtrail-handoff/SKILL.md"))
+    }
+
     /// The edits that remove all that Backtrail has put into `agent`'s files.
     pub fn remove(&self, agent: Agent) -> Result<Vec<FileEdit>> {
         let hooks = FileEdit::plan(
@@ -65,7 +85,17 @@ impl<'a> Setup<'a> {
             "remove Backtrail's hooks".into(),
             |text| agent.with_hooks(text, None),
         )?;
-        Ok(Vec::from_iter(hooks))
+        let unwritten =
+            |text: Option<&str>| Ok(text.filter(|text| !text.contains(SKILL_MARK)).map(Into::into));
+        Ok(hooks
+            .into_iter()
+            .chain(FileEdit::plan(
+                agent,
+                self.skill_file(agent)?,
+                "remove Backtrail's skill".into(),
+                unwritten,
+            )?)
+            .collect())
     }
 
     /// Whether `agent`'s hooks are installed, approved and firing in the folder `root`.

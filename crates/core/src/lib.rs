@@ -12,12 +12,12 @@
 
 mod agent;
 mod capture;
-mod credentials;
 mod draft;
 mod error;
 mod export;
 mod fork;
 mod grade;
+mod handoffs;
 mod home;
 mod ids;
 mod ledger;
@@ -40,7 +40,10 @@ mod view;
 mod watch;
 mod workspace;
 
-pub use agent::{Action, AgentEvent, Gap, Moment, Reply, ToolCall};
+use backtrail_handoff::credentials;
+
+pub use agent::{Action, AgentEvent, Gap, Memory, Moment, Reply, ToolCall};
+pub use backtrail_handoff as handoff;
 pub use backtrail_snapshot::diff::{
     Body, Change, ChangeKind, EntryKind, Hunk, Line, LineCount, LineKind, Patch,
 };
@@ -58,6 +61,7 @@ pub use draft::{
 pub use error::{Code, Error, Result};
 pub use export::Exported;
 pub use fork::{Fork, Forked, ForkedWorkspace};
+pub use handoffs::{ChangedSince, Handoffs, Resumption};
 pub use home::{Home, Place};
 pub use ids::{CheckpointId, RunId, StepId, TurnId, WorkspaceId};
 pub use ledger::{

@@ -88,6 +88,9 @@ impl Workspace {
 
     fn derived(&self, name: &str) -> Result<Checkpoint> {
         let ledger = self.ledger();
+        if let Some(found) = self.handoff_checkpoint(name) {
+            return found;
+        }
         if let Some(of) = name.strip_prefix("before:") {
             let oldest = match self.step_or_turn(of)? {
                 Some(Named::Step(step)) => Some(step),

@@ -20,12 +20,27 @@ pub struct AgentEvent {
     pub turn: Option<String>,
     /// What happened.
     pub moment: Moment,
+    /// What has become of the agent's context.
+    pub memory: Memory,
+    /// Whether the reply to this event can add to that context.
+    pub takes_context: bool,
+}
+
+/// What an event says of an agent's context.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Memory {
+    /// Nothing.
+    Kept,
+    /// It has just been compacted, or the session has been resumed.
+    Lost,
+    /// Its last compaction, which may be old news, has this mark.
+    CompactedAt(String),
 }
 
 /// The moments that matter.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Moment {
-    /// The session starts or resumes.
+    /// The session starts or resumes, or something happens that changes no file.
     Start,
     /// The user has said this.
     Prompt(String),

@@ -2,12 +2,13 @@
 //! each tool call. Events overlap, repeat and go missing, and none of that may lose a change.
 
 mod calls;
+mod context;
 mod event;
 mod finding;
 mod gaps;
 mod turns;
 
-pub use self::event::{Action, AgentEvent, Moment, ToolCall};
+pub use self::event::{Action, AgentEvent, Memory, Moment, ToolCall};
 pub use self::gaps::Gap;
 use crate::ledger::Session;
 use crate::text::check_label;
@@ -27,7 +28,8 @@ pub struct Reply {
 impl Home {
     /// Records an agent's event, if it concerns a protected workspace. On an error, call [`Home::note_gap`].
     pub fn hear(&self, event: &AgentEvent) -> Result<Reply> {
-        let place = if event.is_own_call() { None } else { self.place_of(event)? };
+        let place =
+            if event.is_own_call() && event.handoff_call().is_none() { None } else { self.place_of(event)? };
         let Some(workspace) =
             place.map(|place| self.open(&place)).transpose()?.filter(|found| !found.is_within_command_step())
         else {
@@ -36,8 +38,10 @@ impl Home {
         check_label("a session's id", &event.session)?;
         let (workspace, session) = workspace.session(event)?;
         let mut reply = Reply::default();
+        let briefed = workspace.follow_context(event, &session)?.then(|| session.clone());
         match &event.moment {
             Moment::Start => {}
+            _ if event.is_own_call() => {}
             Moment::Prompt(text) => workspace.begin_turn(event, text, &mut reply)?,
             Moment::CallBegins(call) => {
                 workspace.begin_call(workspace.turn_for_call(event, session)?, call, event.folder())?
@@ -54,6 +58,7 @@ impl Home {
             Moment::CallsOver(ids) => workspace.drop_calls(ids)?,
             Moment::TurnEnds | Moment::SessionEnds => workspace.end_turn(event)?,
         }
+        briefed.map_or(Ok(()), |session| workspace.add_brief(event, &session, &mut reply))?;
         reply.for_user.extend(self.take_notices());
         Ok(Reply { workspace: Some(workspace), ..reply })
     }
@@ -76,6 +81,9 @@ impl Workspace {
                     turn: None,
                     turn_is_over: false,
                     told_until: Timestamp::now(),
+                    is_brief_due: false,
+                    last_compaction: None,
+                    handoff_call: None,
                 };
                 self.home().remember_root(event, self.root());
                 ledger.put_session(&session).map(|()| session)

@@ -120,9 +120,7 @@ impl Home {
 
     /// The folder that is, or would be, the workspace at `place`.
     pub fn root_of(&self, place: &Place) -> Result<PathBuf> {
-        let (Located::Known { root, .. } | Located::Moved { root, .. } | Located::New { root, .. }) =
-            self.locate(place)?;
-        Ok(root)
+        Ok(self.root_and_project(place)?.0)
     }
 
     /// Like [`Home::root_of`], but by the path that it has for every process.
@@ -135,11 +133,15 @@ impl Home {
 
     /// The name of the project at `place`, without opening it.
     pub(crate) fn project_name(&self, place: &Place) -> Result<Option<String>> {
+        Ok(self.root_and_project(place)?.1)
+    }
+
+    pub(crate) fn root_and_project(&self, place: &Place) -> Result<(PathBuf, Option<String>)> {
         Ok(match self.locate(place)? {
-            Located::Known { registration, .. } | Located::Moved { registration, .. } => {
-                Some(registration.project)
+            Located::Known { root, registration } | Located::Moved { root, registration } => {
+                (root, Some(registration.project))
             }
-            Located::New { project, .. } => project,
+            Located::New { root, project } => (root, project),
         })
     }
 

@@ -200,6 +200,20 @@ impl Ledger<'_> {
         self.change(sql, (id, holder))
     }
 
+    /// Takes `holder`'s pins off the checkpoints that are older than `kept`.
+    pub fn unpin_before(self, kept: CheckpointId, holder: &str) -> Result<()> {
+        self.change(
+            "DELETE FROM pins WHERE holder = ?2 AND (SELECT sequence FROM checkpoints WHERE id = checkpoint)
+                 < (SELECT sequence FROM checkpoints WHERE id = ?1)",
+            (kept, holder),
+        )
+    }
+
+    /// The newest checkpoint, in any workspace, that was taken on this Git commit.
+    pub fn checkpoint_on_commit(self, commit: &str) -> Result<Option<Checkpoint>> {
+        self.record("SELECT record FROM checkpoints WHERE record ->> 'base_commit' = ? ORDER BY sequence DESC LIMIT 1", [commit])
+    }
+
     pub fn pinned(self) -> Result<BTreeSet<CheckpointId>> {
         Ok(self.0.all("SELECT checkpoint FROM pins", (), |row| row.get(0))?)
     }

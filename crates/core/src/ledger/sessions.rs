@@ -15,6 +15,19 @@ pub struct Session {
     pub turn_is_over: bool,
     /// The agent and its user have been told of what happened before this.
     pub told_until: Timestamp,
+    /// It has lost its context, and no event since could carry a brief.
+    pub is_brief_due: bool,
+    /// The agent's mark of the last compaction that has been noticed.
+    pub last_compaction: Option<String>,
+    /// When it began a call that may write a handoff, and that call's text.
+    pub handoff_call: Option<(Timestamp, String)>,
+}
+
+impl Session {
+    /// The agent's id for it.
+    pub fn id(&self) -> &str {
+        self.key.split_once(':').map_or("", |(_, id)| id)
+    }
 }
 
 /// A turn, with what only the engine needs to know of it.
@@ -50,6 +63,11 @@ impl Ledger<'_> {
 
     pub fn turn_record(self, id: TurnId) -> Result<Option<TurnRecord>> {
         self.record("SELECT record FROM turns WHERE id = ?", [id])
+    }
+
+    /// Oldest first.
+    pub fn turns_of(self, run: RunId) -> Result<Vec<TurnRecord>> {
+        self.records("SELECT record FROM turns WHERE run = ? ORDER BY id", [run])
     }
 
     pub fn put_turn(self, record: &TurnRecord) -> Result<()> {

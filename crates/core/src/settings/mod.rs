@@ -3,6 +3,8 @@
 mod file;
 mod roots;
 
+use backtrail_handoff::Identifier;
+use backtrail_snapshot::RelPath;
 use backtrail_store::Quotas;
 use bytesize::ByteSize;
 use schemars::JsonSchema;
@@ -36,6 +38,24 @@ pub struct Settings {
     pub drafts: DraftSettings,
     /// Folders outside the workspace that agents also use, each with what a draft gets of it.
     pub roots: Vec<RootSettings>,
+    /// How handoffs are written.
+    pub handoff: HandoffSettings,
+}
+
+/// How handoffs are written.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct HandoffSettings {
+    /// The folder in the workspace for notes and phase artifacts.
+    pub folder: String,
+    /// Further moves that an intent's next may name.
+    pub moves: Vec<String>,
+}
+
+impl Default for HandoffSettings {
+    fn default() -> Self {
+        Self { folder: ".cheese".into(), moves: Vec::new() }
+    }
 }
 
 /// How drafts are made.
@@ -95,6 +115,7 @@ impl Default for Settings {
             watcher: WatcherSettings::default(),
             drafts: DraftSettings::default(),
             roots: Vec::new(),
+            handoff: HandoffSettings::default(),
         }
     }
 }
@@ -135,6 +156,12 @@ impl Settings {
             .any(|pattern| pattern.trim().is_empty() || pattern.contains(['\n', '\r']))
         {
             Some("each pattern in protect must be one line that is not empty")
+        } else if RelPath::parse(&self.handoff.folder)
+            .is_none_or(|path| path.is_root() || path.names().any(|name| name == b".git"))
+        {
+            Some("handoff.folder must be a folder inside the workspace")
+        } else if !self.handoff.moves.iter().all(|name| Identifier::parse(name).is_some()) {
+            Some("each of handoff.moves must be one word in lower case")
         } else if !self.drafts.folder.is_empty() && !is_anchored(&self.drafts.folder) {
             Some("drafts.folder must begin with / or ~/")
         } else if !self

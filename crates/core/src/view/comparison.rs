@@ -162,7 +162,7 @@ impl Workspace {
     }
 
     /// From before the oldest of `steps` to after the newest, and the paths that they changed.
-    fn stretch_of(&self, objects: &Staging<'_>, steps: &[Step]) -> Result<(End, End, PathSet)> {
+    pub(crate) fn stretch_of(&self, objects: &Staging<'_>, steps: &[Step]) -> Result<(End, End, PathSet)> {
         let done: Vec<_> = steps
             .iter()
             .filter(|step| matches!(step.transaction.status, Status::Completed | Status::Interrupted))

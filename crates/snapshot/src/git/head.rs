@@ -45,6 +45,15 @@ impl Head {
         self.commit.as_deref().map(|commit| commit.get(..12).unwrap_or(commit))
     }
 
+    /// Where HEAD stands in the repository at `layout`, which `git` runs in.
+    pub fn of(layout: &Layout, git: Git<'_>) -> Self {
+        if layout.common_dir.join("reftable").is_dir() {
+            Self::from_git(git)
+        } else {
+            Self::from_files(layout)
+        }
+    }
+
     /// Reads HEAD from loose and packed references.
     pub(crate) fn from_files(layout: &Layout) -> Self {
         let mut head = Self::default();
