@@ -11,6 +11,7 @@ mod faults;
 mod forks;
 mod git_judge;
 mod git_layouts;
+mod handoffs;
 mod hooks;
 mod installing;
 mod output;

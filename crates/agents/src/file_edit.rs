@@ -55,11 +55,12 @@ impl FileEdit {
         match &self.after {
             None if self.path.is_symlink() => replace(&self.path, "{}\n"),
             None => fs::remove_file(&self.path).map(|()| {
-                // A folder that is named after us goes with its last file.
+                // A folder that is named after us goes with its last file, and the skills' with its last skill.
                 let is_ours = |folder: &&Path| {
                     folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"backtrail-"))
                 };
-                self.path.parent().filter(is_ours).map(fs::remove_dir);
+                let own = self.path.parent().filter(is_ours);
+                own.iter().flat_map(|own| own.ancestors().take(2)).try_for_each(fs::remove_dir).ok();
             }),
             Some(text) => replace(&self.path, text),
         }

@@ -77,7 +77,9 @@ impl Payload {
                 .unwrap_or_else(|| "unnamed".into()),
             folders,
             turn: [prompt_id, turn_id, generation_id].into_iter().find_map(Clone::clone),
-            moment: self.moment().or_else(|| (memory != Memory::Kept).then_some(Moment::Start))?,
+            moment: self
+                .moment()
+                .or_else(|| (memory != Memory::Kept || self.may_owe_a_brief()).then_some(Moment::Start))?,
             memory,
             takes_context: self.takes_context(),
         })
@@ -103,6 +105,11 @@ impl Payload {
             }
             _ => Memory::Kept,
         }
+    }
+
+    /// Cursor tells of a compaction at an event that can carry nothing, so even a read may have to carry the brief.
+    fn may_owe_a_brief(&self) -> bool {
+        self.agent == Agent::Cursor && self.takes_context()
     }
 
     fn takes_context(&self) -> bool {

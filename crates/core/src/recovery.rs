@@ -9,7 +9,7 @@ use backtrail_store::{Commit, Quotas, Staging};
 use crate::ledger::{Hold, Ledger, Step, Unfinished};
 use crate::locked::{Locked, Sight};
 use crate::provenance::Provenance;
-use crate::{Phase, RecoveryLevel, Result, Status, StepId, Trigger, Workspace};
+use crate::{Phase, RecoveryLevel, Result, Status, StepId, TransactionKind, Trigger, Workspace};
 
 const RESCUE_TITLE: &str = "written by another program during a restore";
 
@@ -66,10 +66,25 @@ impl Locked<'_> {
         let clear_root =
             |id| self.sibling(self.ledger().step(id)?.transaction.workspace_id)?.lock().map(drop);
         let swept = self.sweep(&writer, &objects, journal).and(siblings.into_iter().try_for_each(clear_root));
-        if let Some(step) = self.ledger().find_step(id)?.filter(|step| step.transaction.status.is_open()) {
-            self.close_interrupted_write(&writer, &objects, step)?;
-        }
+        let open = self.ledger().find_step(id)?.filter(|step| step.transaction.status.is_open());
+        open.iter().try_for_each(|step| self.close_interrupted_write(&writer, &objects, step.clone()))?;
         self.retire_journal(id, swept);
+        let Some(Step { transaction: step, .. }) = open else { return Ok(()) };
+        // Half a draft is of use to nobody, and the whole one is still there.
+        let way_on = if step.kind == TransactionKind::Apply && self.take_back(id).is_ok() {
+            "what it had written is taken back, and the draft is still open".into()
+        } else {
+            let finish = if step.operation_key_digest.is_some() {
+                "the same operation key finishes it, or "
+            } else {
+                ""
+            };
+            format!("{finish}`backtrail undo {id}` takes it back")
+        };
+        self.home().notify(format!(
+            "step {id} ({}) was interrupted, and nothing was lost; {way_on}",
+            printable(&step.title)
+        ));
         Ok(())
     }
 
@@ -106,15 +121,7 @@ impl Locked<'_> {
         objects.commit(Commit::durable(Quotas::WAIVED), || {
             self.record(&present)?;
             self.ledger().update_step(&step)
-        })?;
-        let (id, title) = (step.id(), printable(&step.transaction.title));
-        let finish = if step.transaction.operation_key_digest.is_some() {
-            "the same operation key finishes it, or "
-        } else {
-            ""
-        };
-        self.home().notify(format!("step {id} ({title}) was interrupted, and nothing was lost; {finish}`backtrail undo {id}` takes it back"));
-        Ok(())
+        })
     }
 
     /// Removes a write's temporary files, saving whatever another program wrote into them.

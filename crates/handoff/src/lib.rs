@@ -6,11 +6,13 @@
 
 mod advance;
 mod brief;
+mod chain;
 mod commit;
 mod corpus;
 pub mod credentials;
 mod digest;
-mod findings;
+mod examine;
+mod finding;
 mod intent;
 mod legacy;
 mod lineage;
@@ -30,7 +32,8 @@ mod text;
 pub use brief::{Brief, LONGEST_BRIEF};
 pub use commit::{Commit, Committed, Mirror, Moment};
 pub use corpus::Corpus;
-pub use findings::{Finding, FindingCode, Linted};
+pub use examine::Linted;
+pub use finding::{Finding, FindingCode};
 pub use intent::{Intent, Proof, Session};
 pub use legacy::LegacyNote;
 pub use lineage::{NewNotes, Provenance};

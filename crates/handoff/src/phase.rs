@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::advance::GENESIS;
 use crate::corpus::{PRIVATE, Work, remove_file, replace_file};
-use crate::findings::split_range;
+use crate::examine::split_range;
 use crate::refusal::Storage;
 use crate::site::file_in;
 use crate::text::read_file;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::findings::Examined;
+use crate::examine::Examined;
 use crate::phase::{Phase, is_kebab_case};
 use crate::text::read_file;
 use crate::{Finding, Identifier, LegacyNote, Preamble, Projection, Record, Revision, Site};

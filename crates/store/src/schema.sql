@@ -40,6 +40,8 @@ CREATE TABLE workspaces (
 
 CREATE TABLE drafts (id INTEGER PRIMARY KEY, record TEXT NOT NULL);
 
+CREATE TABLE landings (workspace INT NOT NULL, record TEXT NOT NULL);
+
 CREATE TABLE runs (
   id INTEGER PRIMARY KEY AUTOINCREMENT, workspace INT NOT NULL, record TEXT NOT NULL
 );

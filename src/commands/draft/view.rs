@@ -61,9 +61,20 @@ impl Diff {
     pub fn run(self, workspace: &Workspace, ui: &mut Ui) -> Result {
         let name = self.which.name_or_latest(workspace)?;
         let paths = in_draft(workspace, &name, &self.paths)?;
-        let comparison = ui.working(|| workspace.draft_diff(&name, &paths))?;
+        let roots = ui.working(|| workspace.draft_diff(&name, &paths))?;
+        let ((_, own), others) =
+            (&roots[0], roots[1..].iter().filter(|(_, comparison)| !comparison.changes.is_empty()));
         ui.page();
-        render::diff::report(ui, &comparison, &comparison, self.stat)
+        if ui.is_json() {
+            let other_roots: Vec<_> =
+                others.map(|(id, comparison)| json!({ "id": id, "changes": comparison.changes })).collect();
+            return render::diff::report(ui, &json!({ "other_roots": other_roots }), own, self.stat);
+        }
+        render::diff::report(ui, &(), own, self.stat)?;
+        others.into_iter().try_for_each(|(id, comparison)| {
+            writeln!(ui, "{}", style(format!("# In the root {}:", printable(id))).bold())?;
+            render::diff::report(ui, &(), comparison, self.stat)
+        })
     }
 }
 
@@ -93,14 +104,23 @@ pub fn status(workspace: &Workspace, name: &str, ui: &mut Ui) -> Result {
             ui,
             "{} {}",
             style(format!("Changes{when}:")).bold(),
-            if status.changes.is_empty() { "none".into() } else { words::summary(&status.summary) }
+            if status.changes.is_empty() {
+                if status.dirty { "only in extra roots" } else { "none" }.into()
+            } else {
+                words::summary(&status.summary)
+            }
         )?;
         some_of(ui, &status.changes, SHORT_LIST, |ui, change| {
             let note = if status.unresolved.contains(&change.path) { "  (conflict markers)" } else { "" };
             writeln!(ui, "  {}{}", plan::change(change), style(note).red())
         })?;
         plan::other_roots(ui, &status.other_roots, SHORT_LIST)?;
-        plan::left_alone(ui, "Changed, but lands only if named:", &status.left_alone, SHORT_LIST)
+        plan::left_alone(
+            ui,
+            "Changed, but will not land (an ignored file or a secret does if it is named):",
+            &status.left_alone,
+            SHORT_LIST,
+        )
     })?)
 }
 

@@ -145,3 +145,13 @@ fn a_draft_in_use_is_not_finished() {
     shell.wait().unwrap();
     trunk.apply("one");
 }
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_repository_around_trunk_cannot_be_changed() {
+    let outer = Sandbox::repository(&[("package/f", "1\n")]).for_ordinary_user();
+    let trunk = outer.at("work/package");
+    trunk.draft("one --root .");
+    assert_ne!(inside(&trunk, "echo 2 > f; git commit -qam mine").code, Some(0));
+    assert_eq!(outer.sh("git log --format=%s; git status --short"), "base\n");
+}

@@ -243,3 +243,72 @@ fn eight_drafts_of_this_project_are_edited_at_once_and_all_land() {
     }
     trunk.ok("verify");
 }
+
+#[test]
+fn a_landing_that_is_undone_after_a_sync_lands_again() {
+    let (trunk, draft) = pair();
+    edit(&draft, "2", "draft");
+    trunk.ok("draft apply one --confirm -- text");
+    edit(&trunk, "18", "trunk");
+    trunk.ok("draft sync one --confirm");
+    assert_eq!(changed(&trunk), "");
+    trunk.undo();
+    trunk.apply("one");
+    assert_eq!(trunk.sh("grep '[a-z]' text"), "draft\ntrunk\n");
+}
+
+#[test]
+fn relatives_merge_from_where_they_parted() {
+    for order in [["one", "child", "sibling"], ["child", "sibling", "one"], ["sibling", "one", "child"]] {
+        let (trunk, parent) = pair();
+        parent.sh("echo 1 > debug; echo parent >> other");
+        edit(&parent, "2", "bad");
+        let child = trunk.draft("child --from one");
+        child.sh("rm debug; echo child >> other");
+        edit(&child, "bad", "2");
+        edit(&parent, "10", "later");
+        edit(&trunk.draft("sibling --from one"), "20", "sibling");
+        order.iter().for_each(|label| drop(trunk.apply(label)));
+        assert_eq!(
+            trunk.sh("grep '[a-z]' text; cat other; test ! -e debug"),
+            "later\nsibling\n1\nparent\nchild\n",
+            "{order:?}"
+        );
+    }
+}
+
+#[test]
+fn markers_neither_nest_nor_land_under_another_name() {
+    let (trunk, draft) = pair();
+    edit(&trunk, "3", "trunk");
+    edit(&draft, "3", "draft");
+    draft.ok("draft sync --confirm");
+    edit(&trunk, "trunk", "again");
+    draft.refused("draft sync --confirm", "CONFLICT");
+    draft.sh("mv text renamed");
+    trunk.refused("draft apply one --confirm --overwrite", "CONFLICT");
+}
+
+#[test]
+fn a_reset_that_takes_back_a_sync_is_told_of() {
+    let (trunk, draft) = pair();
+    trunk.sh("echo 2 > other; git commit -qam trunk");
+    draft.ok("draft sync --confirm");
+    trunk.ok("draft apply one --dry-run").never_says("takes back");
+    draft.sh("git reset -q --hard");
+    trunk.ok("draft apply one --dry-run").says("in other, the draft takes back what a sync had brought");
+}
+
+#[test]
+fn what_is_not_stored_is_refused_by_name_and_listed_otherwise() {
+    let trunk = Sandbox::repository(&[(".gitignore", "build\n.env\n"), (".env", "K=1")]);
+    let draft = trunk.draft("one");
+    draft.sh("mkdir build; echo by hand > build/release.sh; rm .env");
+    ["build/release.sh", ".env"].iter().for_each(|path| {
+        drop(trunk.refused(&format!("draft apply one --confirm -- {path}"), "FAILED_PRECONDITION"))
+    });
+    trunk.ok("draft apply one --confirm").says(".env");
+    trunk.clear_drafts();
+    trunk.ok("draft resume one --reopen");
+    assert_eq!(draft.read("build/release.sh"), "by hand\n");
+}

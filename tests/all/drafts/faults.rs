@@ -32,15 +32,16 @@ fn apply_over_two_roots() {
 
 #[test]
 #[ignore = "needs strace"]
-fn an_interrupted_apply_is_undone_in_every_root() {
+fn an_interrupted_apply_is_taken_back_in_every_root() {
     let line = "-C app draft apply one --confirm";
     let calls = two_roots().sandbox.writes_of(line);
     for swap in calls.iter().filter(|call| call.name == "renameat2") {
         let sandbox = two_roots().sandbox;
         let before = sandbox.picture();
         sandbox.with_fault(line, swap, Fault::Kill);
-        sandbox.ok("-C app undo --confirm").says("was interrupted");
+        sandbox.ok("-C app draft list").says("was interrupted").says("is taken back");
         assert_eq!(sandbox.picture(), before, "{swap:?}");
+        sandbox.ok("-C app undo --confirm").says("Nothing to change");
     }
 }
 

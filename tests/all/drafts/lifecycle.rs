@@ -89,7 +89,7 @@ fn generated_trees_come_when_asked_for() {
 
 #[test]
 fn a_vanished_draft_is_never_read_as_deletions() {
-    for script in ["rm -rf \"$PWD\"", "rm -rf \"$PWD\"; mkdir \"$PWD\"", "rm -rf .git ./*"] {
+    for script in ["rm -rf \"$PWD\"", "rm -rf \"$PWD\"; mkdir \"$PWD\"", "rm -rf .git ./*", "rm ./*"] {
         let trunk = trunk();
         let draft = trunk.draft("one");
         draft.step("echo 2 > new");
@@ -291,4 +291,40 @@ fn links_to_trunk_and_unreadable_files_are_told_of() {
         .says("pipe")
         .never_says("elsewhere");
     assert_eq!(trunk.apply("one")["preview"]["changes"], serde_json::json!([]));
+}
+
+#[test]
+fn unstored_work_that_was_moved_in_or_inherited_keeps_the_folder() {
+    let trunk = Sandbox::repository(&[(".gitignore", ".env\n"), (".env", "K=1")]);
+    trunk.at("data").write(".env", "older than the draft");
+    trunk.draft("moved").sh(&format!("mv {:?} .", trunk.outside("data")));
+    trunk.ok("draft apply moved --confirm").says("stored nowhere else: data/.env;");
+    trunk.draft("parent").write(".env", "K=22");
+    trunk.draft("child --from parent");
+    trunk.ok("draft abandon parent --force");
+    trunk.ok("draft apply child --confirm").says("stored nowhere else: .env;");
+}
+
+#[test]
+fn a_folder_from_a_backup_can_be_taken_for_the_draft() {
+    let trunk = trunk();
+    trunk
+        .draft("one")
+        .sh("echo 2 > f; cp -Rp . ../backup; folder=$PWD; cd ..; rm -rf \"$folder\"; mv backup \"$folder\"");
+    trunk.refused("draft resume one", "CONFLICT");
+    trunk.ok("draft resume one --reopen");
+    trunk.apply("one");
+    assert_eq!(trunk.read("f"), "2\n");
+}
+
+#[test]
+fn links_and_urls_in_trunks_git_do_not_lead_back() {
+    let trunk = trunk();
+    trunk.sh("mv .git/refs/heads ../heads; ln -s \"$PWD/../heads\" .git/refs/heads; git remote add origin \"ssh://host.invalid$PWD\"");
+    let (before, draft) = (trunk.sh("git rev-parse HEAD; git remote -v"), trunk.draft("one"));
+    assert_eq!(draft.sh("git rev-parse HEAD; git remote -v"), before);
+    let dropped = draft.sh("git commit -q --allow-empty -m a; git switch -q --detach; git commit -q --allow-empty -m b; git rev-parse HEAD; git switch -q main");
+    assert_eq!(trunk.sh("git rev-parse HEAD; git remote -v"), before);
+    let bundle = trunk.json("draft abandon one")["draft"]["bundles"][0].take();
+    assert!(trunk.sh(&format!("git bundle list-heads {bundle}")).contains(dropped.trim()));
 }

@@ -34,7 +34,8 @@ fn only_copy_and_apply_lands_and_one_undo_takes_every_root_back() {
         (all(), strings(&trunk.json("draft status one")["other_roots"], "id")),
         ("111".into(), vec!["lib"])
     );
-    trunk.ok("draft apply one --confirm").says("in the root lib");
+    trunk.ok("draft diff one").says("In the root lib").says("+2");
+    trunk.ok("draft apply one --confirm").says("in the root lib").says("copy-only root cache");
     assert_eq!(all(), "112");
     trunk.clear_drafts();
     assert!(trunk.draft_folders().is_empty());

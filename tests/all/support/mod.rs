@@ -13,6 +13,7 @@ pub use mount::Mount;
 pub use picture::{Picture, Thing, picture};
 pub use run::{Ran, strings};
 pub use sandbox::Sandbox;
+pub use session::Session;
 pub use trace::{Fault, SystemCall};
 
 /// Waits for something that another process is about to do.

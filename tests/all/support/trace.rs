@@ -27,6 +27,7 @@ pub enum Fault {
 
 impl Sandbox {
     /// Runs on one core, where Backtrail starts no threads and so makes its calls in one order.
+    /// A file `input` beside the workspace is its standard input.
     fn under_strace(&self, options: &[&str], line: &str) -> Ran {
         let status = fs::read_to_string("/proc/self/status").unwrap();
         let allowed = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap();
@@ -36,6 +37,7 @@ impl Sandbox {
             .args(["-c", fastrand::choice(cores).unwrap(), "strace", "-y", "-s", "200", "-o"])
             .arg(self.outside("trace"))
             .args(options);
+        fs::File::open(self.outside("input")).map(|input| command.stdin(input)).ok();
         Ran::of(command.arg(self.outside("bin/backtrail")).args(shlex::split(line).unwrap()))
     }
 

@@ -3,8 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use backtrail_snapshot::copy::remove_all;
-use backtrail_snapshot::printable_path;
+use backtrail_snapshot::copy::{has_changed_since, remove_all};
+use backtrail_snapshot::os::Dir;
+use backtrail_snapshot::policy::may_hold_source;
+use backtrail_snapshot::scan::is_small_enough;
+use backtrail_snapshot::tree::{Cause, Excluded};
+use backtrail_snapshot::{RelPath, printable_path};
 use backtrail_store::{FileLock, LockMode, Staging};
 
 use super::copying::Landmarks;
@@ -40,15 +44,18 @@ impl Workspace {
 
     /// Removes the folders that finishing drafts has set aside. This can take seconds, so call it where nobody waits.
     pub fn clear_finished_drafts(&self) -> Result<()> {
-        for listed in self.ledger().drafts()?.iter().filter(|record| record.folders.are_going()) {
+        let clear = |listed: &DraftRecord| {
             let own = self.project.lock(&lock_name(listed.id), LockMode::Exclusive)?;
-            if let Some(mut record) =
-                self.ledger().find_draft(listed.id)?.filter(|record| record.folders.are_going())
-            {
-                self.clear(&mut record, &own)?;
-            }
-        }
-        Ok(())
+            let record = self.ledger().find_draft(listed.id)?.filter(|record| record.folders.are_going());
+            record.map_or(Ok(()), |mut record| self.clear(&mut record, &own))
+        };
+        // One that is stuck must not hold up the others.
+        self.ledger()
+            .drafts()?
+            .iter()
+            .filter(|record| record.folders.are_going())
+            .map(clear)
+            .fold(Ok(()), Result::and)
     }
 
     pub(super) fn clear(&self, record: &mut DraftRecord, _own: &FileLock) -> Result<()> {
@@ -66,27 +73,41 @@ impl Workspace {
             .try_for_each(|root| root.whereabouts().map_or(Ok(()), |folder| self.discard(root, &folder)))?;
         record.folders = Folders::Gone;
         self.project.write(|ledger| {
-            let copies = record.roots.iter().filter_map(|root| root.workspaces);
-            copies.into_iter().try_for_each(|[_, copy]| self.sibling(copy)?.forget_cache())?;
+            record.copies().try_for_each(|copy| self.sibling(copy)?.forget_cache())?;
             ledger.put_draft(record)
         })
     }
 
     /// A last look, since a program may have gone on writing. An applied draft with new changes opens again.
     fn has_new_work(&self, record: &mut DraftRecord) -> Result<bool> {
-        let (keepsakes, objects) = (self.draft_keepsakes(record.id), Staging::scratch(self.project.store()));
+        let (id, objects) = (record.id, Staging::scratch(self.project.store()));
         let (mut changed, mut unsaved) = (false, false);
         for root in record.roots.iter_mut().filter(|root| root.workspaces.is_some()) {
             let (Some(folder), [trunk, copy]) = (root.whereabouts(), self.workspaces_of(root)?) else {
                 continue;
             };
-            let tree = copy.moved_to(&folder).record_everything()?;
-            let landmarks = Landmarks::of(&objects, tree)?;
+            let copy = copy.moved_to(&folder);
+            let last = copy.record_everything()?;
             changed |= root
                 .finished_as
-                .is_some_and(|then| trunk.has_landable_changes(&objects, then, tree).unwrap_or(true));
-            unsaved |= !root.unsaved(&folder, &landmarks).is_empty()
-                || trunk.keep_commits(root, &folder, &landmarks, &keepsakes).is_err();
+                .is_some_and(|then| trunk.has_landable_changes(&objects, then, last.tree).unwrap_or(true));
+            unsaved |= !self.keep_work(&objects, id, root, &folder, &last)?.is_empty();
+            // People also put scripts of their own into an ignored `build` or `bin`.
+            let is_worth_storing = |(path, excluded): &&(RelPath, Excluded)| {
+                let (name, place) = (path.names().last().unwrap_or_default(), path.under(&folder));
+                let is_small = || Dir::open(&place).is_ok_and(|dir| is_small_enough(&dir, name, 0));
+                excluded.cause == Cause::Generated
+                    && may_hold_source(name)
+                    && is_small()
+                    && has_changed_since(&place, root.made_at)
+            };
+            let patterns: Vec<_> = Landmarks::of(&objects, last.tree)?
+                .exclusions
+                .iter()
+                .filter(is_worth_storing)
+                .map(|found| found.0.to_pattern())
+                .collect();
+            (!patterns.is_empty()).then(|| copy.protecting(&patterns).record_everything()).transpose()?;
         }
         let reopens = changed && record.state == DraftState::Applied;
         if reopens {
@@ -127,12 +148,12 @@ impl Workspace {
     pub(super) fn register_draft(&self, record: &DraftRecord) -> Result<()> {
         let _registering = self.home().lock_registry()?;
         let mut copies = record.roots.iter().filter(|root| root.exists()).filter_map(|root| root.workspaces);
-        copies.try_for_each(|[_, copy]| self.project.register(&self.ledger().workspace(copy)?))
+        copies.try_for_each(|workspaces| self.project.register(&self.ledger().workspace(workspaces.copy)?))
     }
 
     fn unregister_draft(&self, record: &DraftRecord) -> Result<()> {
         let (_registering, registry) = (self.home().lock_registry()?, self.home().registry());
-        let mut copies = record.roots.iter().filter_map(|root| Some((root.workspaces?[1], root.copy())));
+        let mut copies = record.roots.iter().filter_map(|root| Some((root.workspaces?.copy, root.copy())));
         copies.try_for_each(|(copy, folder)| registry.remove(self.project.name(), copy, &folder))
     }
 
@@ -182,9 +203,7 @@ impl Project {
     /// Without their store, the folders of the drafts of `trunk`, or of all, could never be applied or cleared away.
     pub(crate) fn refuse_while_drafts_exist(&self, trunk: Option<WorkspaceId>) -> Result<()> {
         let drafts = self.ledger().drafts().unwrap_or_default();
-        let has_folder = |draft: &&DraftRecord| {
-            draft.folders == Folders::Present && draft.roots.iter().any(DraftRoot::exists)
-        };
+        let has_folder = |draft: &&DraftRecord| draft.roots.iter().any(|root| draft.has(root));
         drafts.iter().filter(|draft| trunk.is_none_or(|trunk| trunk == draft.trunk)).find(has_folder).map_or(
             Ok(()),
             |draft| {

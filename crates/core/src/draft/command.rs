@@ -4,6 +4,7 @@ use std::io;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
+use backtrail_snapshot::git::Layout;
 use backtrail_snapshot::os::{self, Cover, Shows, SpawnError};
 use backtrail_snapshot::printable;
 use backtrail_store::{FileLock, LockMode};
@@ -80,6 +81,7 @@ impl Workspace {
         }
         roots.sort_by(|a, b| a.trunk.cmp(&b.trunk));
         let mut covers = covers_for(&roots);
+        covers.extend(outer_repositories(&covers));
         covers.push(self.home().announce_covers(&covers, &self.draft_keepsakes(record.id).join("inside"))?);
         match os::spawn_covered(command, &covers, &folder) {
             Ok(child) => Ok(Ok(child)),
@@ -104,7 +106,14 @@ impl Workspace {
     }
 
     /// Runs the set-up command, if one is set, as the draft's first step. Returns a warning if it fails.
-    pub(super) fn run_setup(&self, record: &DraftRecord, shown: bool) -> Option<String> {
+    ///
+    /// Where it cannot be confined, it runs only if nothing in the draft is known to lead to trunk.
+    pub(super) fn run_setup(
+        &self,
+        record: &DraftRecord,
+        shown: bool,
+        is_self_contained: bool,
+    ) -> Option<String> {
         let line = Some(self.project.settings().drafts.setup.trim()).filter(|line| !line.is_empty())?;
         let run = || {
             let (draft, _in_use) =
@@ -125,7 +134,9 @@ impl Workspace {
                     confined,
                 )
             };
-            let status = spawn(true).or_else(|_| spawn(false))?.and_then(|mut child| child.wait());
+            let status = spawn(true)
+                .or_else(|error| if is_self_contained { spawn(false) } else { Err(error) })?
+                .and_then(|mut child| child.wait());
             step.finish().map(|_| status)
         };
         let problem = match run() {
@@ -158,6 +169,23 @@ fn covers_for(roots: &[Root]) -> Vec<Cover> {
             .then(|| Cover { at: root.trunk.clone(), shows })
     };
     roots.iter().enumerate().filter_map(cover).collect()
+}
+
+/// Git would find the repository around a copied folder, and change that.
+fn outer_repositories(covers: &[Cover]) -> Vec<Cover> {
+    let copied =
+        covers.iter().filter(|cover| matches!(&cover.shows, Shows::Folder { path, .. } if *path != cover.at));
+    let mut folders: Vec<_> = copied
+        .flat_map(|cover| cover.at.ancestors().filter_map(Layout::of))
+        .map(|layout| layout.common_dir)
+        .collect();
+    folders.retain(|folder| {
+        !covers.iter().any(|cover| folder.starts_with(&cover.at) || cover.at.starts_with(folder))
+    });
+    folders
+        .into_iter()
+        .map(|at| Cover { shows: Shows::Folder { path: at.clone(), read_only: true }, at })
+        .collect()
 }
 
 fn use_lock(record: &DraftRecord) -> String {

@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::copying::{CopiedRoot, Copying, copy_plainly};
 use super::{Backend, Capability, Draft, DraftEvent, DraftSeed, DraftState, lock_name, pointers};
 use crate::error::IoContext;
-use crate::ledger::{DraftRecord, DraftRoot, Folders, Role};
+use crate::ledger::{DraftRecord, DraftRoot, Folders, Role, RootWorkspaces};
 use crate::provenance::Provenance;
 use crate::settings::ExtraRoot;
 use crate::{Checkpoint, Code, Error, Phase, Result, Timestamp, Trigger, Workspace, WorkspaceId};
@@ -81,7 +81,7 @@ impl Workspace {
         let made = trunk.make_draft(&mut record, parent_record);
         drop((own, parent));
         let (checkpoint, mut warnings) = made.inspect_err(|_| drop(self.clear_half_made_drafts_quietly()))?;
-        warnings.extend(self.run_setup(&record, request.show_setup));
+        warnings.extend(self.run_setup(&record, request.show_setup, warnings.is_empty()));
         let draft = self.describe_draft(&record)?;
         self.home().tell(&DraftEvent::Spawned(draft.clone()));
         Ok(CreatedDraft { draft, checkpoint, warnings })
@@ -141,8 +141,12 @@ impl Workspace {
                         identity: None,
                         made_at: 0,
                         bundled_at: 0,
-                        workspaces: from.zip(workspace).map(|(from, copy)| [from, copy.id]),
-                        landings: Vec::new(),
+                        workspaces: from
+                            .zip(workspace)
+                            .map(|(original, copy)| RootWorkspaces { original, copy: copy.id }),
+                        first_base: None,
+                        forks: Vec::new(),
+
                         finished_as: None,
                         bundles: Vec::new(),
                     })
@@ -161,6 +165,7 @@ impl Workspace {
                 parent: parent.map(|parent| parent.id),
                 seed: parent.map_or(request.seed, |parent| parent.seed),
                 with_generated: request.with_generated || parent.is_some_and(|parent| parent.with_generated),
+                synced: parent.is_some_and(|parent| parent.synced),
                 state: DraftState::Active,
                 folders: Folders::Making,
                 holder: Some(ledger.workspace(id)?.own_run),
@@ -221,8 +226,20 @@ impl Workspace {
                 .and_then(|parent| parent.roots.iter().find(|own| own.name == root.name && own.exists()));
             match self.make_root(&objects, record, root, inherited) {
                 Ok(made) => {
-                    record.roots[position].landings =
-                        inherited.map(|root| root.landings.clone()).unwrap_or_default();
+                    record.roots[position].first_base =
+                        made.as_ref().and_then(|made| made.checkpoint.draft_base);
+                    if let Some(((parent, inherited), made)) = parent.zip(inherited).zip(made.as_ref()) {
+                        let fork = self.fork_point(&objects, parent, record.id, &made.checkpoint)?;
+                        let root = &mut record.roots[position];
+                        root.first_base = inherited.first_base;
+                        root.forks = [&inherited.forks[..], &[fork]].concat();
+                        let landings = self.ledger().landings(Some(made.copied.origin.workspace_id))?;
+                        self.project.write_unsynced(|ledger| {
+                            landings.iter().try_for_each(|landing| {
+                                ledger.add_landing(made.checkpoint.workspace_id, landing)
+                            })
+                        })?;
+                    }
                     record.roots[position].note_made(made.as_ref())?;
                     ready.extend(made);
                 }
@@ -252,7 +269,7 @@ impl Workspace {
         parent: Option<&DraftRoot>,
     ) -> Result<Option<Ready>> {
         let backend = self.backend_of(root)?;
-        let Some([original, copy]) = root.workspaces else {
+        let Some(RootWorkspaces { original, copy }) = root.workspaces else {
             return copy_plainly(
                 self.home(),
                 &*backend,
@@ -261,7 +278,7 @@ impl Workspace {
             )
             .map(|()| None);
         };
-        let parent = parent.and_then(|parent| parent.workspaces).map(|[_, copy]| copy);
+        let parent = parent.and_then(|parent| parent.workspaces).map(|workspaces| workspaces.copy);
         let (source, copy) = (self.sibling(parent.unwrap_or(original))?, self.sibling(copy)?);
         let seed = if parent.is_none() && root.name.is_empty() { record.seed } else { DraftSeed::Copy };
         let with_generated = record.with_generated || parent.is_some();

@@ -1,21 +1,21 @@
 //! Apply and sync: the same write, in opposite directions.
 
+use backtrail_snapshot::diff::changed_paths;
 use backtrail_snapshot::plan::{Move, Style};
-use backtrail_snapshot::tree::{Lookup, TreeId, graft, lookup};
-use backtrail_snapshot::{PathSet, RelPath, printable};
-use backtrail_store::{FileLock, Quotas, Staging};
+use backtrail_snapshot::tree::{Lookup, Node, TreeId, graft, lookup};
+use backtrail_snapshot::{PathSet, printable};
+use backtrail_store::{Commit, FileLock, Quotas, Staging};
 use serde::Serialize;
 
-use super::base::{recorded_base, unresolved};
-use super::copying::Landmarks;
+use super::base::{changed_files, recorded_base, unresolved};
 use super::{DraftEvent, DraftSeed, DraftState};
-use crate::ledger::{DraftRecord, DraftRoot, Landing};
+use crate::ledger::{DraftRecord, DraftRoot, Landing, RootWorkspaces};
 use crate::locked::Sight;
 use crate::provenance::Provenance;
 use crate::restore::{Intent, named_although_ignored};
 use crate::{
-    Checkpoint, Code, Error, Phase, Restore, Restored, Result, Target, TransactionKind, Trigger, Workspace,
-    WorkspaceId,
+    Checkpoint, Code, Conflict, Error, Phase, Restore, Restored, Result, Target, TransactionKind, Trigger,
+    Workspace, WorkspaceId,
 };
 
 /// A build can leave thousands of ignored files, and nobody reads such a list.
@@ -47,6 +47,8 @@ pub struct Crossing {
     draft: WorkspaceId,
     title: String,
     style: Style,
+    /// Whether the draft can hold conflict markers.
+    synced: bool,
     root: DraftRoot,
     trunk: Workspace,
 }
@@ -54,14 +56,16 @@ pub struct Crossing {
 impl Transfer {
     /// `None` unless `request` is an apply or a sync.
     pub fn begin(caller: &Workspace, request: &Restore) -> Result<Option<Self>> {
-        let (name, verb) = match &request.target {
-            Target::Apply { draft, .. } => (draft, "apply"),
-            Target::Sync { draft, .. } => (draft, "sync"),
-            _ => return Ok(None),
+        let (Target::Apply { draft, .. } | Target::Sync { draft, .. }) = &request.target else {
+            return Ok(None);
         };
-        caller.home().refuse_inside_draft(&format!("{verb} a draft"))?;
-        let (record, own) = caller.lock_draft(name)?;
-        let destination = caller.sibling(if verb == "apply" { record.trunk } else { record.id })?;
+        caller.home().refuse_inside_draft("apply or sync a draft")?;
+        let (record, own) = caller.lock_draft(draft)?;
+        let destination = caller.sibling(if matches!(request.target, Target::Apply { .. }) {
+            record.trunk
+        } else {
+            record.id
+        })?;
         let is_hosts = caller.span().run.is_some() && caller.run().policy.is_some();
         let destination = if is_hosts { destination.acting_as(caller.run().clone()) } else { destination };
         Ok(Some(Self { record, request: request.clone(), destination, own }))
@@ -96,6 +100,11 @@ impl Transfer {
     /// Looks at the side that is read from, root by root. If the write is `for_real`, that is recorded.
     pub fn crossings(&mut self, objects: &Staging<'_>, for_real: bool) -> Result<Vec<Crossing>> {
         self.check()?;
+        let synced = self.record.synced;
+        if for_real && !self.is_apply() && !synced {
+            self.record.synced = true;
+            self.destination.project.write_unsynced(|ledger| ledger.put_draft(&self.record))?;
+        }
         let roots: Vec<_> = self.destination.landing_roots(&self.record)?.into_iter().cloned().collect();
         let mut crossings = Vec::new();
         for root in roots.into_iter().take(if self.is_whole() { usize::MAX } else { 1 }) {
@@ -108,7 +117,7 @@ impl Transfer {
                 from = self.read(objects, &source.protecting(&secrets), for_real)?;
             }
             let (verb, style) =
-                if self.is_apply() { ("apply", self.record.style(&root)) } else { ("sync", Style::Syncing) };
+                if self.is_apply() { ("apply", self.record.style()) } else { ("sync", Style::Syncing) };
             let into = if crossings.is_empty() { &self.destination } else { into }.clone();
             crossings.push(Crossing {
                 into,
@@ -116,6 +125,7 @@ impl Transfer {
                 draft: self.record.id,
                 title: format!("{verb} draft {}", self.record.name()),
                 style,
+                synced,
                 root,
                 trunk,
             });
@@ -133,9 +143,7 @@ impl Transfer {
         let present =
             locked.observe(objects, if finishes { Sight::Everything } else { Sight::Watched }, provenance)?;
         let (now, base) = (&present.checkpoint, recorded_base(&present.checkpoint));
-        let is_emptied = now.entry_count == 0
-            && base != now.tree
-            && Landmarks::of(objects, now.tree)?.repositories.is_empty();
+        let is_emptied = now.entry_count == 0 && Node::load(objects, base)?.totals().files > 0;
         if self.is_apply() && is_emptied && self.record.seed != DraftSeed::Fresh && !self.request.force {
             let message = format!(
                 "a folder of the draft {} holds no files any more; trunk was not touched",
@@ -191,20 +199,20 @@ impl Transfer {
             let finishes = self.is_whole() && restored.preview.conflicts.is_empty();
             let concluded = match crossings {
                 [] => self.catch_up(&restored, finishes, discard_unsaved),
-                _ if finishes => {
-                    let trees: Vec<_> = crossings
-                        .iter()
-                        .map(|crossing| (crossing.from.workspace_id, crossing.from.tree))
-                        .collect();
-                    workspace.finish_draft(
-                        objects,
-                        &mut self.record,
-                        DraftState::Applied,
-                        &trees,
-                        discard_unsaved,
-                    )
-                }
-                _ => self.note_landings(objects, crossings, &restored),
+                _ => self.note_landings(objects, crossings, &restored, finishes).and_then(|()| {
+                    let recorded: Vec<_> = crossings.iter().map(|crossing| crossing.from.clone()).collect();
+                    if finishes {
+                        workspace.finish_draft(
+                            objects,
+                            &mut self.record,
+                            DraftState::Applied,
+                            &recorded,
+                            discard_unsaved,
+                        )
+                    } else {
+                        Ok(())
+                    }
+                }),
             };
             if let Err(error) = concluded {
                 workspace.home().notify(format!("the files have landed, but the draft stays open: {error}"));
@@ -230,47 +238,75 @@ impl Transfer {
             return Ok(());
         }
         let objects = Staging::scratch(workspace.project.store());
-        let trees = workspace.record_draft_roots(&self.record)?;
+        let recorded = workspace.record_draft_roots(&self.record)?;
         let is_as_applied =
             workspace.last_checkpoint(&self.record.roots[0])?.id == restored.preview.target_checkpoint_id;
         if is_as_applied {
-            workspace.finish_draft(&objects, &mut self.record, DraftState::Applied, &trees, discard_unsaved)
+            workspace.finish_draft(
+                &objects,
+                &mut self.record,
+                DraftState::Applied,
+                &recorded,
+                discard_unsaved,
+            )
         } else {
             Ok(())
         }
     }
 
+    /// For the draft, unless that is `finished`, and for its open relatives, which share some of its changes.
     fn note_landings(
         &mut self,
         objects: &Staging<'_>,
         crossings: &[Crossing],
         restored: &Restored,
+        finished: bool,
     ) -> Result<()> {
+        let (ledger, step) = (self.destination.ledger(), restored.transaction.as_ref().map(|step| step.id));
         let skipped: PathSet = restored.preview.conflicts.iter().map(|conflict| &conflict.path).collect();
+        let (paths, mut noted) = (PathSet::filter(self.request.narrowed_to()), Vec::new());
         for crossing in crossings {
-            let live =
-                crossing.into.ledger().head(crossing.into.id())?.map_or_else(TreeId::empty, |head| head.tree);
-            let (landing, _) = crossing.landing(objects, &self.request, live)?;
-            let landed = crossing.trunk.landable(objects, &landing)?.target;
-            let to = graft(objects, landing.base, landed, PathSet::everything(), &skipped)?;
-            let step = restored.transaction.as_ref().map(|step| step.id);
-            let root = self
-                .record
-                .roots
-                .iter_mut()
-                .filter(|root| root.copy == crossing.root.copy && to != landing.base);
-            root.for_each(|root| {
-                root.landings.push(Landing {
-                    step,
-                    base: recorded_base(&crossing.from),
-                    from: landing.base,
-                    to,
-                })
-            });
+            if !finished {
+                let live = ledger.head(crossing.into.id())?.map_or_else(TreeId::empty, |head| head.tree);
+                let (landing, _) = crossing.landing(objects, &self.request, live)?;
+                noted.push((
+                    crossing.from.workspace_id,
+                    landing.base,
+                    crossing.trunk.landable(objects, &landing)?.target,
+                    Vec::new(),
+                ));
+            }
+            for other in
+                ledger.drafts()?.iter().filter(|other| other.is_active() && other.id != self.record.id)
+            {
+                let root = other.roots.iter().find(|root| root.name == crossing.root.name);
+                let shared = root.and_then(|root| {
+                    root.workspaces.zip(root.shared_with(other.id, (&crossing.root, self.record.id)))
+                });
+                if let Some((workspaces, fork)) = shared {
+                    let revised = changed_files(objects, fork.to, crossing.from.tree)?
+                        .intersection(&changed_files(objects, fork.from, fork.to)?);
+                    noted.push((workspaces.copy, fork.from, fork.to, revised.paths()));
+                }
+            }
         }
-        objects.commit(backtrail_store::Commit::durable(Quotas::WAIVED), || {
-            self.destination.ledger().put_draft(&self.record)
-        })
+        let mut landings = Vec::new();
+        for (copy, from, all, revised) in noted {
+            let (to, base) = (
+                graft(objects, from, all, &paths, &skipped)?,
+                ledger.head(copy)?.and_then(|head| head.draft_base),
+            );
+            landings.extend(
+                base.filter(|_| to != from)
+                    .map(|base| (copy, Landing { step, undone: false, base, from, to, revised })),
+            );
+        }
+        if !landings.is_empty() {
+            objects.commit(Commit::durable(Quotas::WAIVED), || {
+                landings.iter().try_for_each(|(copy, landing)| ledger.add_landing(*copy, landing))
+            })?;
+        }
+        Ok(())
     }
 }
 
@@ -281,14 +317,25 @@ impl Crossing {
         let mut intent =
             Intent { draft: Some(self.draft), ..Intent::new(kind, self.title.clone(), self.from.clone()) };
         if kind == TransactionKind::Sync {
-            let base = self.trunk.effective_base(objects, start, &self.root.landings, self.from.tree)?;
-            intent.moves.push(self.carrying(objects, request, base)?);
+            let base = self.trunk.effective_base(objects, start, self.from.tree)?;
+            let carrying = self.carrying(objects, request, base)?;
+            intent.conflicts = self.unresolved(
+                objects,
+                base,
+                start.tree,
+                &changed_paths(objects, base, self.from.tree)?.intersection(&carrying.paths),
+            )?;
+            intent.moves.push(Move {
+                except: intent.conflicts.iter().map(|conflict| &conflict.path).collect(),
+                ..carrying
+            });
             intent.base_sources = vec![
                 (base, PathSet::everything().clone()),
                 (self.from.tree, PathSet::filter(request.narrowed_to())),
             ];
         } else {
             let (landing, conflicts) = self.landing(objects, request, start.tree)?;
+            self.warn_of_lost_sync(objects, &landing)?;
             (intent.moves, intent.conflicts) = (vec![landing], conflicts);
         }
         Ok(intent)
@@ -299,27 +346,66 @@ impl Crossing {
         objects: &Staging<'_>,
         request: &Restore,
         live: TreeId,
-    ) -> Result<(Move, Vec<crate::Conflict>)> {
-        let base = self.trunk.effective_base(objects, &self.from, &self.root.landings, live)?;
+    ) -> Result<(Move, Vec<Conflict>)> {
+        let base = self.trunk.effective_base(objects, &self.from, live)?;
         let landing = self.carrying(objects, request, base)?;
-        let conflicts = unresolved(objects, base, self.from.tree, &landing.paths)?;
+        let conflicts = self.unresolved(objects, base, self.from.tree, &landing.paths)?;
         Ok((Move { except: conflicts.iter().map(|conflict| &conflict.path).collect(), ..landing }, conflicts))
     }
 
+    fn unresolved(
+        &self,
+        objects: &Staging<'_>,
+        base: TreeId,
+        draft: TreeId,
+        paths: &PathSet,
+    ) -> Result<Vec<Conflict>> {
+        if self.synced { unresolved(objects, base, draft, paths) } else { Ok(Vec::new()) }
+    }
+
+    /// To the draft's Git, what a sync brought is uncommitted, so a `git reset --hard` or a stash takes it away.
+    fn warn_of_lost_sync(&self, objects: &Staging<'_>, landing: &Move) -> Result<()> {
+        let Some(first) = self.root.first_base.filter(|_| self.synced) else { return Ok(()) };
+        let (brought, own) = (
+            changed_files(objects, first, recorded_base(&self.from))?,
+            changed_files(objects, first, self.from.tree)?,
+        );
+        let changed = changed_files(objects, landing.base, self.trunk.landable(objects, landing)?.target)?;
+        let reverted: Vec<_> = changed
+            .intersection(&brought)
+            .paths()
+            .into_iter()
+            .filter(|path| !own.covers(path.as_bytes()))
+            .collect();
+        if let [path, others @ ..] = &reverted[..] {
+            let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+            self.trunk.home().notify(format!("in {path}{more}, the draft takes back what a sync had brought from trunk, perhaps by a `git reset` or a stash"));
+        }
+        Ok(())
+    }
+
     fn carrying(&self, objects: &Staging<'_>, request: &Restore, base: TreeId) -> Result<Move> {
-        let is_absent = |path: &RelPath| {
-            Ok::<_, Error>(
-                [lookup(objects, base, path)?, lookup(objects, self.from.tree, path)?]
-                    == [Lookup::Absent, Lookup::Absent],
-            )
-        };
         for path in request.narrowed_to() {
-            if is_absent(path)? {
-                return Err(Error::new(
-                    Code::NotFound,
-                    format!("{path} is not in the draft, and never was"),
-                    "`backtrail draft status` lists its changes",
-                ));
+            match [lookup(objects, base, path)?, lookup(objects, self.from.tree, path)?] {
+                [Lookup::Absent, Lookup::Absent] => {
+                    return Err(Error::new(
+                        Code::NotFound,
+                        format!("{path} is not in the draft, and never was"),
+                        "`backtrail draft status` lists its changes",
+                    ));
+                }
+                [_, Lookup::Unknown(at, excluded)] | [Lookup::Unknown(at, excluded), Lookup::Absent] => {
+                    let message = format!(
+                        "{at} is not stored ({}), so a change to it could not be undone",
+                        excluded.cause.reason()
+                    );
+                    return Err(Error::new(
+                        Code::FailedPrecondition,
+                        message,
+                        "make the change by hand, or have it stored with `backtrail protect` or a higher max_file_size",
+                    ));
+                }
+                _ => {}
             }
         }
         let named = named_although_ignored(objects, request, self.from.tree)?;
@@ -337,23 +423,24 @@ impl Workspace {
         let extras =
             if record.roots.len() > 1 { self.sibling(record.trunk)?.extra_roots()? } else { Vec::new() };
         let lands = |root: &&DraftRoot| {
-            let is_wanted = root.workspaces.is_some()
-                && extras.iter().any(|extra| extra.lands() && extra.path == root.original());
-            if is_wanted && !root.exists() && record.roots[0].exists() {
-                self.home().notify(format!(
-                    "the root {} is withheld, because its copy is missing",
-                    printable(&root.name)
-                ));
+            let is_wanted = extras.iter().any(|extra| extra.lands() && extra.path == root.original());
+            let problem = if is_wanted {
+                "is withheld, because its copy is missing"
+            } else {
+                "does not land, because the settings no longer say so"
+            };
+            if root.workspaces.is_some() && !(is_wanted && root.exists()) && record.has(&record.roots[0]) {
+                self.home().notify(format!("the root {} {problem}", printable(&root.name)));
             }
-            is_wanted && root.exists()
+            root.workspaces.is_some() && is_wanted && root.exists()
         };
         Ok([&record.roots[0]].into_iter().chain(record.roots[1..].iter().filter(lands)).collect())
     }
 
     /// The workspaces of a root that lands: the original's, and the copy's.
     pub(super) fn workspaces_of(&self, root: &DraftRoot) -> Result<[Self; 2]> {
-        let [trunk, copy] = root.workspaces.expect("a root that lands has workspaces");
-        Ok([self.sibling(trunk)?, self.sibling(copy)?])
+        let RootWorkspaces { original, copy } = root.workspaces.expect("a root that lands has workspaces");
+        Ok([self.sibling(original)?, self.sibling(copy)?])
     }
 
     /// The newest checkpoint of the very folder that was made, whatever has been put at its path since.

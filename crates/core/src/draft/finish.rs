@@ -1,11 +1,15 @@
 //! Ends a draft, keeping all its work: files in a checkpoint, commits in a bundle, and the rest in its folder.
 
+use std::fs::File;
+use std::path::Path;
+
 use backtrail_snapshot::copy::has_changed_since;
 use backtrail_snapshot::git::Offshoot;
-use backtrail_snapshot::tree::{Cause, TreeId};
-use backtrail_snapshot::{RelPath, printable_path};
+use backtrail_snapshot::tree::{Lookup, lookup};
+use backtrail_snapshot::{os, printable, printable_path};
 use backtrail_store::{Quotas, Staging};
 
+use super::base::recorded_base;
 use super::copying::Landmarks;
 use super::{Draft, DraftEvent, DraftState};
 use crate::error::IoContext;
@@ -14,7 +18,7 @@ use crate::ledger::{DraftRecord, DraftRoot, Folders};
 use crate::locked::Sight;
 use crate::provenance::Provenance;
 use crate::text::{checked_title, count};
-use crate::{Phase, Result, RunId, Timestamp, Trigger, Workspace, WorkspaceId, ids};
+use crate::{Checkpoint, Phase, Result, RunId, Timestamp, Trigger, Workspace, WorkspaceId, ids};
 
 const MOST_PATHS_TOLD: usize = 5;
 
@@ -56,14 +60,14 @@ impl Workspace {
             record.ensure_active()?;
         }
         self.refuse_while_in_use(&record)?;
-        let (trees, was_active) = (self.record_draft_roots(&record)?, record.is_active());
+        let (recorded, was_active) = (self.record_draft_roots(&record)?, record.is_active());
         let state = if was_active { DraftState::Abandoned } else { record.state };
         record.reason = reason.cloned().or(record.reason);
         self.finish_draft(
             &Staging::scratch(self.project.store()),
             &mut record,
             state,
-            &trees,
+            &recorded,
             discard_unsaved,
         )?;
         let draft = self.describe_draft(&record)?;
@@ -94,17 +98,14 @@ impl Workspace {
         Ok(held.is_some())
     }
 
-    /// Takes a checkpoint of each of the draft's folders that is there, and returns their trees.
-    pub(super) fn record_draft_roots(&self, record: &DraftRecord) -> Result<Vec<(WorkspaceId, TreeId)>> {
-        let roots = record.roots.iter().filter(|root| record.folders == Folders::Present && root.exists());
-        roots
-            .filter_map(|root| root.workspaces)
-            .map(|[_, copy]| Ok((copy, self.sibling(copy)?.record_everything()?)))
-            .collect()
+    /// Takes a checkpoint of each of the draft's folders that is there.
+    pub(super) fn record_draft_roots(&self, record: &DraftRecord) -> Result<Vec<Checkpoint>> {
+        let present = record.roots.iter().filter(|root| record.has(root)).filter_map(|root| root.workspaces);
+        present.map(|workspaces| self.sibling(workspaces.copy)?.record_everything()).collect()
     }
 
     /// A checkpoint that no quota refuses, since the folder is about to go.
-    pub(super) fn record_everything(&self) -> Result<TreeId> {
+    pub(super) fn record_everything(&self) -> Result<Checkpoint> {
         let (locked, objects) = (self.lock()?, Staging::new(self.project.store(), Quotas::WAIVED));
         locked.refuse_while_others_work()?;
         let present = locked.observe(
@@ -112,33 +113,38 @@ impl Workspace {
             Sight::Everything,
             Provenance::new(self.run().id, Trigger::Manual, Phase::Preflight),
         )?;
-        locked.commit(&objects, &present, Quotas::WAIVED).map(|()| present.checkpoint.tree)
+        locked.commit(&objects, &present, Quotas::WAIVED).map(|()| present.checkpoint)
     }
 
-    /// Closes a draft whose folders have just been recorded as `trees`.
+    /// Closes a draft whose folders have just been `recorded`.
     pub(super) fn finish_draft(
         &self,
         objects: &Staging<'_>,
         record: &mut DraftRecord,
         state: DraftState,
-        trees: &[(WorkspaceId, TreeId)],
+        recorded: &[Checkpoint],
         discard_unsaved: bool,
     ) -> Result<()> {
         let mut unsaved = Vec::new();
-        let keepsakes = self.draft_keepsakes(record.id);
-        let is_present = record.folders == Folders::Present;
-        for root in
-            record.roots.iter_mut().filter(|root| is_present && root.exists() && root.workspaces.is_some())
-        {
-            let [trunk, copy] = self.workspaces_of(root)?;
-            let known = trees.iter().find(|(id, _)| *id == copy.id()).map(|found| found.1);
-            let tree = known.map_or_else(|| copy.record_everything(), Ok)?;
-            let landmarks = Landmarks::of(objects, tree)?;
-            root.finished_as = Some(tree);
-            unsaved.extend(root.unsaved(&root.copy(), &landmarks));
-            if let Err(error) = trunk.keep_commits(root, &root.copy(), &landmarks, &keepsakes) {
-                unsaved.push(format!("commits that could not be bundled ({error})"));
+        let (id, is_present) = (record.id, record.folders == Folders::Present);
+        for root in record.roots.iter_mut().filter(|root| is_present && root.exists()) {
+            if root.workspaces.is_none() {
+                if has_changed_since(&root.copy(), root.made_at) {
+                    self.home().notify(format!(
+                        "what the draft changed in the copy-only root {} goes with its folder",
+                        printable(&root.name)
+                    ));
+                }
+                continue;
             }
+            let [_, copy] = self.workspaces_of(root)?;
+            let last = recorded
+                .iter()
+                .find(|known| known.workspace_id == copy.id())
+                .cloned()
+                .map_or_else(|| copy.record_everything(), Ok)?;
+            root.finished_as = Some(last.tree);
+            unsaved.extend(self.keep_work(objects, id, root, &root.copy(), &last)?);
             copy.stop_watcher()?;
         }
         (record.state, record.finished_at) = (state, Some(Timestamp::now()));
@@ -156,7 +162,7 @@ impl Workspace {
             let more = if unsaved.len() > MOST_PATHS_TOLD { ", and more" } else { "" };
             unsaved.truncate(MOST_PATHS_TOLD);
             self.home().notify(format!(
-                "{} is kept, because it holds work that is stored nowhere else: {}{more}; `backtrail draft abandon {} --force` removes it",
+                "{} is kept, because it holds work that is stored nowhere else: {}{more}; copy that out, then `backtrail draft abandon {} --force` removes the folder",
                 printable_path(&record.roots[0].copy()), unsaved.join(", "), record.id
             ));
         } else if let Err(error) = self.set_aside(record) {
@@ -165,53 +171,71 @@ impl Workspace {
         Ok(())
     }
 
-    /// Bundles the commits and stashes that the copy at `folder` has and this workspace lacks.
-    pub(super) fn keep_commits(
+    /// Bundles the commits of the copy at `folder`, whose checkpoint is `last`, and names what is then still unsaved.
+    pub(super) fn keep_work(
         &self,
+        objects: &Staging<'_>,
+        draft: WorkspaceId,
         root: &mut DraftRoot,
-        folder: &std::path::Path,
-        landmarks: &Landmarks,
-        keepsakes: &std::path::Path,
-    ) -> Result<()> {
-        for (top, _) in &landmarks.repositories {
+        folder: &Path,
+        last: &Checkpoint,
+    ) -> Result<Vec<String>> {
+        let (Landmarks { repositories, exclusions }, [original, _]) =
+            (Landmarks::of(objects, last.tree)?, self.workspaces_of(root)?);
+        let mut unsaved = Vec::new();
+        for (path, excluded) in exclusions.iter().filter(|(_, excluded)| excluded.cause.may_be_work()) {
+            // Moving a folder in does not touch the times of what it holds, so the base must know it too.
+            let was_copied =
+                lookup(objects, recorded_base(last), path)? == Lookup::Unknown(path.clone(), *excluded);
+            unsaved.extend(
+                (!was_copied || has_changed_since(&path.under(folder), root.made_at))
+                    .then(|| path.to_string()),
+            );
+        }
+        let looked_at = os::now();
+        for (top, _) in &repositories {
             let offshoot = Offshoot {
                 environment: self.home().environment(),
                 top: &top.under(folder),
-                origin: &top.under(self.root()),
+                origin: &top.under(original.root()),
             };
-            if !offshoot.has_moved_since(root.bundled_at.max(root.made_at)) {
-                continue;
+            match offshoot
+                .has_moved_since(root.bundled_at.max(root.made_at))
+                .then(|| self.bundle(draft, &offshoot))
+            {
+                Some(Err(error)) => {
+                    return Ok(
+                        [unsaved, vec![format!("commits that could not be bundled ({error})")]].concat()
+                    );
+                }
+                Some(Ok(name)) => root.bundles.extend(name.map(|name| (top.clone(), name))),
+                None => {}
             }
-            create_private_folder(keepsakes)?;
-            let name = format!("{:08x}.bundle", ids::random() as u32);
-            let file = keepsakes.join(&name);
-            let commits = offshoot.bundle(&file)?;
-            if commits > 0 {
-                std::fs::File::open(&file).and_then(|bundle| bundle.sync_all()).doing("sync", &file)?;
-                sync_folder(keepsakes)?;
-                root.bundles.push((top.clone(), name));
-                let commits = count(commits as usize, "commit");
-                self.home().notify(format!(
-                    "commits never land; {} keeps the draft's {commits} and stashes, for `git fetch`",
-                    printable_path(&file)
-                ));
-            }
+            let has_commits = root.bundles.iter().any(|bundle| bundle.0 == *top);
+            unsaved.extend(
+                (has_commits && offshoot.has_large_files_since(root.made_at))
+                    .then(|| top.join(b".git/lfs").to_string()),
+            );
         }
-        root.bundled_at = backtrail_snapshot::os::now();
-        Ok(())
+        root.bundled_at = looked_at;
+        Ok(unsaved)
     }
-}
 
-impl DraftRoot {
-    /// What has been written in the copy at `folder` and is in no checkpoint.
-    pub(super) fn unsaved(&self, folder: &std::path::Path, landmarks: &Landmarks) -> Vec<String> {
-        let is_work = |cause| !matches!(cause, Cause::Generated | Cause::Special);
-        let changed = |path: &RelPath| has_changed_since(&path.under(folder), self.made_at);
-        landmarks
-            .exclusions
-            .iter()
-            .filter(|(path, excluded)| is_work(excluded.cause) && changed(path))
-            .map(|(path, _)| path.to_string())
-            .collect()
+    /// Returns the bundle's name, if there was anything to put in one.
+    fn bundle(&self, draft: WorkspaceId, offshoot: &Offshoot<'_>) -> Result<Option<String>> {
+        let (keepsakes, name) = (self.draft_keepsakes(draft), format!("{:08x}.bundle", ids::random() as u32));
+        let file = keepsakes.join(&name);
+        create_private_folder(&keepsakes)?;
+        let commits = offshoot.bundle(&file)?;
+        if commits > 0 {
+            File::open(&file).and_then(|bundle| bundle.sync_all()).doing("sync", &file)?;
+            sync_folder(&keepsakes)?;
+            let commits = count(commits as usize, "commit");
+            self.home().notify(format!(
+                "commits never land; {} keeps the draft's {commits}, for `git fetch`",
+                printable_path(&file)
+            ));
+        }
+        Ok((commits > 0).then_some(name))
     }
 }

@@ -131,6 +131,11 @@ impl DraftRoot {
 }
 
 impl DraftRecord {
+    /// Whether `root`'s folder is there to be worked in.
+    fn has(&self, root: &DraftRoot) -> bool {
+        self.folders == Folders::Present && root.exists()
+    }
+
     /// What commands call it.
     fn name(&self) -> String {
         self.label.clone().unwrap_or_else(|| self.id.to_string())
@@ -155,7 +160,7 @@ impl DraftRecord {
     /// Fails unless it is open and its folder is there.
     fn ensure_usable(&self) -> Result<()> {
         self.ensure_active()?;
-        if self.folders == Folders::Present && self.roots[0].exists() { Ok(()) } else { Err(self.vanished()) }
+        if self.has(&self.roots[0]) { Ok(()) } else { Err(self.vanished()) }
     }
 
     fn vanished(&self) -> Error {
@@ -174,7 +179,7 @@ impl DraftRecord {
 impl Workspace {
     /// Every draft of this workspace's trunk: open ones by their last focus, then finished ones, newest first.
     pub fn drafts(&self) -> Result<Vec<Draft>> {
-        self.clear_half_made_drafts()?;
+        self.trunk()?.tidy()?;
         self.draft_records()?.iter().map(|record| self.describe_draft(record)).collect()
     }
 
@@ -294,7 +299,7 @@ impl Workspace {
             run_id: record.holder,
             backend: root.backend.clone(),
             mechanism: root.mechanism.clone(),
-            exists: record.folders == Folders::Present && root.exists(),
+            exists: record.has(root),
             port: record.port,
             created_at: record.created_at,
             focused_at: record.focused_at,

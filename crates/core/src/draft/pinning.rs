@@ -33,6 +33,9 @@ impl Workspace {
                 format!("`backtrail draft stash {}` releases it", record.word()),
             ));
         }
+        if reopened && record.is_active() {
+            self.adopt(&mut record)?;
+        }
         self.reopen(&mut record, &own)?;
         record.holder = run.or(record.holder).or(Some(self.ledger().workspace(record.id)?.own_run));
         record.focused_at = Timestamp::now();

@@ -3,6 +3,7 @@
 use std::fs;
 
 use backtrail_snapshot::git::Offshoot;
+use backtrail_snapshot::os::Stat;
 use backtrail_snapshot::plan::{Move, Planner, Style};
 use backtrail_snapshot::scan::{Scan, Scope};
 use backtrail_snapshot::write::{Journal, Writer};
@@ -12,7 +13,7 @@ use backtrail_store::{FileLock, Staging};
 use super::copying::{Copying, Landmarks, copy_plainly};
 use super::create::Ready;
 use super::{Draft, DraftSeed, DraftState};
-use crate::ledger::{DraftRecord, DraftRoot, Folders};
+use crate::ledger::{DraftRecord, DraftRoot, Folders, RootWorkspaces};
 use crate::provenance::Provenance;
 use crate::{Code, Error, Phase, Result, Transaction, TransactionKind, Trigger, Workspace, ids};
 
@@ -24,11 +25,7 @@ impl Workspace {
         let id = apply.draft_id?;
         let reopen = || {
             let (mut record, own) = self.lock_draft(&id.to_string())?;
-            record
-                .roots
-                .iter_mut()
-                .for_each(|root| root.landings.retain(|landing| !is_whole || landing.step != Some(apply.id)));
-            self.project.write(|ledger| ledger.put_draft(&record))?;
+            is_whole.then(|| self.project.write(|ledger| ledger.undo_landings(apply.id))).transpose()?;
             if record.state == DraftState::Applied {
                 record.holder = Some(self.ledger().workspace(id)?.own_run);
                 self.reopen(&mut record, &own)?;
@@ -60,6 +57,21 @@ impl Workspace {
         Ok(())
     }
 
+    /// Takes a folder that stands at an open draft's path for the draft's own, as after a restore from a backup.
+    pub(super) fn adopt(&self, record: &mut DraftRecord) -> Result<()> {
+        let is_replaced = |root: &&mut DraftRoot| {
+            !root.exists() && fs::read_dir(root.copy()).is_ok_and(|mut entries| entries.next().is_some())
+        };
+        for root in record.roots.iter_mut().filter(is_replaced) {
+            root.identity = Stat::of_path(&root.copy()).ok().map(|stat| stat.identity());
+            if let Some(RootWorkspaces { copy, .. }) = root.workspaces {
+                self.project.move_workspace(copy, &root.copy(), true)?;
+                self.sibling(copy)?.record_everything()?;
+            }
+        }
+        Ok(())
+    }
+
     /// Makes the draft open, with all its folders there.
     pub(super) fn reopen(&self, record: &mut DraftRecord, own: &FileLock) -> Result<()> {
         match record.folders {
@@ -75,7 +87,14 @@ impl Workspace {
             if fs::remove_dir(&folder).is_err() && folder.symlink_metadata().is_ok() {
                 let message =
                     format!("something else stands where the draft was, at {}", printable_path(&folder));
-                return Err(Error::new(Code::Conflict, message, "move it away, then run the command again"));
+                return Err(Error::new(
+                    Code::Conflict,
+                    message,
+                    format!(
+                        "move it away; or if it is the draft, `backtrail draft resume {} --reopen` takes it as it is",
+                        record.word()
+                    ),
+                ));
             }
         }
         let _objects_stay = self.project.hold_objects()?;
@@ -101,7 +120,11 @@ impl Workspace {
             return copy_plainly(self.home(), &*backend, &root.original(), &folder).map(|()| None);
         }
         let ([source, copy], last) = (self.workspaces_of(root)?, self.last_checkpoint(root)?);
-        let seed = if record.style(root) == Style::Adding { DraftSeed::Fresh } else { DraftSeed::Copy };
+        let seed = if record.seed == DraftSeed::Fresh && root.name.is_empty() {
+            DraftSeed::Fresh
+        } else {
+            DraftSeed::Copy
+        };
         let copying = Copying {
             source: &source,
             copy: &copy,

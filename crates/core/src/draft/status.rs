@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::Draft;
 use super::base::{recorded_base, unresolved};
 use super::crossing::MOST_LEFT_ALONE;
-use crate::ledger::{DraftRecord, DraftRoot, Folders};
+use crate::ledger::{DraftRecord, DraftRoot};
 use crate::restore::RootChanges;
 use crate::{Comparison, LeftAlone, Result, Summary, Workspace};
 
@@ -59,10 +59,15 @@ impl Workspace {
             draft: self.describe_draft(&record)?,
             dirty: !changes.is_empty() || !other_roots.is_empty(),
             summary: Summary::between(&objects, base, target, everything)?,
-            unresolved: unresolved(&objects, base, target, everything)?
-                .into_iter()
-                .map(|conflict| conflict.path)
-                .collect(),
+            unresolved: unresolved(
+                &objects,
+                base,
+                target,
+                if record.synced { everything } else { PathSet::nothing() },
+            )?
+            .into_iter()
+            .map(|conflict| conflict.path)
+            .collect(),
             changes,
             other_roots,
             left_alone,
@@ -70,12 +75,29 @@ impl Workspace {
         })
     }
 
-    /// Compares a draft's base with what it would land.
-    pub fn draft_diff(&self, name: &str, paths: &[RelPath]) -> Result<Comparison<'_>> {
-        let (record, objects_stay) = (self.draft_record(name)?, self.begin_reading()?);
-        let objects = Staging::scratch(self.project.store());
-        let (base, plan) = self.changes_of(&objects, &record, &record.roots[0], paths)?;
-        Comparison::new(objects, objects_stay, (None, base), (None, plan.target), PathSet::everything())
+    /// Compares a draft's base with what it would land: for trunk, and unless `paths` are named, for each extra
+    /// root by its id.
+    pub fn draft_diff(&self, name: &str, paths: &[RelPath]) -> Result<Vec<(String, Comparison<'_>)>> {
+        let record = self.draft_record(name)?;
+        let compare = |root: &DraftRoot| {
+            let (objects, objects_stay) = (Staging::scratch(self.project.store()), self.begin_reading()?);
+            let (base, plan) = self.changes_of(&objects, &record, root, paths)?;
+            Ok((
+                root.name.clone(),
+                Comparison::new(
+                    objects,
+                    objects_stay,
+                    (None, base),
+                    (None, plan.target),
+                    PathSet::everything(),
+                )?,
+            ))
+        };
+        self.landing_roots(&record)?
+            .into_iter()
+            .filter(|root| paths.is_empty() || root.name.is_empty())
+            .map(compare)
+            .collect()
     }
 
     fn changes_of(
@@ -86,12 +108,8 @@ impl Workspace {
         paths: &[RelPath],
     ) -> Result<(TreeId, Plan)> {
         let [trunk, copy] = self.workspaces_of(root)?;
-        let now = if record.folders == Folders::Present && root.exists() {
-            copy.lock()?.look(objects)?
-        } else {
-            self.last_checkpoint(root)?
-        };
-        let base = if root.landings.is_empty() {
+        let now = if record.has(root) { copy.lock()?.look(objects)? } else { self.last_checkpoint(root)? };
+        let base = if self.ledger().landings(Some(copy.id()))?.is_empty() {
             recorded_base(&now)
         } else {
             // Under `draft run`, trunk cannot be looked at.
@@ -99,12 +117,12 @@ impl Workspace {
                 .lock()
                 .and_then(|locked| locked.look(objects))
                 .or_else(|error| trunk.current()?.ok_or(error))?;
-            trunk.effective_base(objects, &now, &root.landings, live.tree)?
+            trunk.effective_base(objects, &now, live.tree)?
         };
         let landing = Move {
             paths: PathSet::filter(paths),
             named: paths.iter().collect(),
-            ..Move::whole(base, now.tree, record.style(root))
+            ..Move::whole(base, now.tree, record.style())
         };
         Ok((base, trunk.landable(objects, &landing)?))
     }

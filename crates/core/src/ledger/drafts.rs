@@ -19,6 +19,8 @@ pub struct DraftRecord {
     pub parent: Option<WorkspaceId>,
     pub seed: DraftSeed,
     pub with_generated: bool,
+    /// Whether it, or an ancestor before it was made, has been synced.
+    pub synced: bool,
     pub state: DraftState,
     pub folders: Folders,
     pub holder: Option<RunId>,
@@ -60,9 +62,12 @@ pub struct DraftRoot {
     pub identity: Option<Identity>,
     /// Whatever has changed after this moment is the draft's own work.
     pub made_at: i64,
-    /// The workspaces of the original and of the copy. A root that never lands has none.
-    pub workspaces: Option<[WorkspaceId; 2]>,
-    pub landings: Vec<Landing>,
+    /// A root that never lands has none.
+    pub workspaces: Option<RootWorkspaces>,
+    /// Its base before any sync.
+    pub first_base: Option<TreeId>,
+    /// How it came from each of its ancestors, the oldest first.
+    pub forks: Vec<ForkPoint>,
     /// The copy's tree when the draft was finished.
     pub finished_as: Option<TreeId>,
     /// When its commits were last looked through.
@@ -71,14 +76,32 @@ pub struct DraftRoot {
     pub bundles: Vec<(RelPath, String)>,
 }
 
-/// Changes that were applied while the draft stayed open.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct RootWorkspaces {
+    pub original: WorkspaceId,
+    pub copy: WorkspaceId,
+}
+
+/// The changes that a draft had when another was made from it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct ForkPoint {
+    pub parent: WorkspaceId,
+    pub child: WorkspaceId,
+    pub from: TreeId,
+    pub to: TreeId,
+}
+
+/// Changes of an open draft that are in trunk: it has applied them in part, or a relative that shares them has.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Landing {
     pub step: Option<StepId>,
+    pub undone: bool,
     /// The base that the draft had. A sync makes a new one, which holds what has landed.
     pub base: TreeId,
     pub from: TreeId,
     pub to: TreeId,
+    /// The paths that the relative who landed it had changed again, so that trunk may lack it on purpose.
+    pub revised: Vec<RelPath>,
 }
 
 impl DraftRoot {
@@ -94,7 +117,14 @@ impl DraftRoot {
 impl DraftRecord {
     /// The trees that only this record names.
     pub fn trees(&self) -> impl Iterator<Item = TreeId> {
-        self.roots.iter().flat_map(|root| &root.landings).flat_map(|landing| [landing.from, landing.to])
+        self.roots
+            .iter()
+            .flat_map(|root| root.forks.iter().flat_map(|fork| [fork.from, fork.to]).chain(root.first_base))
+    }
+
+    /// The workspaces of its folders.
+    pub fn copies(&self) -> impl Iterator<Item = WorkspaceId> {
+        self.roots.iter().filter_map(|root| Some(root.workspaces?.copy))
     }
 
     /// Whether it was ever complete.
@@ -125,12 +155,29 @@ impl Ledger<'_> {
         self.records("SELECT record FROM drafts WHERE record ->> 'folders' = 'making'", ())
     }
 
+    pub fn add_landing(self, copy: WorkspaceId, landing: &Landing) -> Result<()> {
+        self.change("INSERT INTO landings VALUES (?, ?)", (copy, Json(landing)))
+    }
+
+    /// Of one copy, or of all; oldest first.
+    pub fn landings(self, copy: Option<WorkspaceId>) -> Result<Vec<Landing>> {
+        self.records(
+            "SELECT record FROM landings WHERE workspace = coalesce(?, workspace) ORDER BY rowid",
+            [copy],
+        )
+    }
+
+    pub fn undo_landings(self, step: StepId) -> Result<()> {
+        self.change("UPDATE landings SET record = json_set(record, '$.undone', json('true')) WHERE record ->> 'step' = ?", [step.to_string()])
+    }
+
     /// Forgets a draft, and leaves the history of its workspaces to expire.
     pub fn remove_draft(self, record: &DraftRecord) -> Result<()> {
-        for [_, copy] in record.roots.iter().filter_map(|root| root.workspaces) {
+        for copy in record.copies() {
             let workspace = self.workspace(copy)?;
             self.retire_workspace(&workspace)?;
             self.remove_run(workspace.own_run)?;
+            self.change("DELETE FROM landings WHERE workspace = ?", [copy])?;
         }
         self.change("DELETE FROM drafts WHERE id = ?", [record.id])
     }

@@ -16,7 +16,7 @@ use backtrail_store::rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlRes
 use backtrail_store::rusqlite::{self, Params};
 pub(crate) use checkpoints::CHECKPOINT_PROTOCOL;
 pub use checkpoints::{Checkpoint, Origin, Phase, RecoveryLevel, Trigger};
-pub(crate) use drafts::{DraftRecord, DraftRoot, Folders, Landing};
+pub(crate) use drafts::{DraftRecord, DraftRoot, Folders, ForkPoint, Landing, RootWorkspaces};
 pub(crate) use journal::Unfinished;
 pub use prunings::Pruning;
 pub use runs::{Cursor, Run, Turn};

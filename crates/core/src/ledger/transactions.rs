@@ -151,6 +151,9 @@ pub struct Step {
     /// The steps that wrote extra roots together with this one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub siblings: Vec<StepId>,
+    /// Whether it is an undo that recovery made unasked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub automatic: bool,
     /// The base that it gives a draft, if that is a new one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub draft_base: Option<TreeId>,
@@ -289,6 +292,7 @@ impl Step {
             spared: Vec::new(),
             resumes: Vec::new(),
             siblings: Vec::new(),
+            automatic: false,
             draft_base: None,
             watched_in: None,
             origin: Origin::default(),

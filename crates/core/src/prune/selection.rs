@@ -43,7 +43,8 @@ pub struct History {
     heads: Vec<CheckpointId>,
     cursors: Vec<(RunId, CheckpointId)>,
     journals: Vec<(StepId, Unfinished)>,
-    drafts: Vec<DraftRecord>,
+    /// What drafts need beyond their checkpoints.
+    draft_trees: Vec<TreeId>,
 }
 
 /// What stays so far, and what that counts against the quotas.
@@ -77,7 +78,12 @@ impl History {
             heads: ledger.all_heads()?,
             cursors: ledger.all_cursors()?,
             journals: ledger.journals(None)?,
-            drafts: ledger.drafts()?,
+            draft_trees: ledger
+                .drafts()?
+                .iter()
+                .flat_map(DraftRecord::trees)
+                .chain(ledger.landings(None)?.iter().flat_map(|landing| [landing.from, landing.to]))
+                .collect(),
         })
     }
 
@@ -148,7 +154,7 @@ impl History {
             unfinished.trees().into_iter().try_for_each(|tree| kept.tree(tree))?;
         }
 
-        self.drafts.iter().flat_map(DraftRecord::trees).try_for_each(|tree| kept.tree(tree))?;
+        self.draft_trees.iter().try_for_each(|&tree| kept.tree(tree))?;
         units.sort_by_key(|unit| std::cmp::Reverse(unit.moment()));
         let (whole, collapsed) = match rule.crowded {
             Some(quotas) => fit(&kept, &units, quotas, objects)?,

@@ -96,7 +96,8 @@ impl<'a> History<'a> {
                 if self.asks_for_the_rest_of(&step) {
                     self.unfinished.extend(&step.transaction.reverses);
                 }
-                let whole = step.takes_back(self.paths);
+                // Somebody who undoes a crash that recovery has already undone must not get the step before it.
+                let whole = step.takes_back(self.paths) && !step.automatic;
                 for &reversed in &step.transaction.reverses {
                     self.reversals.entry(reversed).or_default().push([step.before, step.after]);
                     self.superseded

@@ -29,6 +29,8 @@ pub(crate) struct Intent {
     pub left_alone: Vec<LeftAlone>,
     /// And what is known to stand in the way.
     pub conflicts: Vec<Conflict>,
+    /// Whether nobody asked for it.
+    pub automatic: bool,
     /// The draft that is applied or synced.
     pub draft: Option<WorkspaceId>,
     /// In a draft, the trees from which its base takes these paths, in order.
@@ -48,6 +50,7 @@ impl Intent {
             resumes: Vec::new(),
             left_alone: Vec::new(),
             conflicts: Vec::new(),
+            automatic: false,
             draft: None,
             base_sources: Vec::new(),
         }

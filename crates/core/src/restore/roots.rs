@@ -1,14 +1,15 @@
 //! Plans a request for its workspace, and for the extra roots that are written together with it.
 
-use backtrail_store::{CacheEdit, Staging};
+use backtrail_store::{CacheEdit, Quotas, Staging};
 
 use super::planning::Planned;
-use super::{Intent, Restore, Target};
+use super::write::carry_out;
+use super::{Intent, Preview, Restore, Target};
 use crate::draft::Crossing;
 use crate::ledger::Step;
 use crate::locked::{Locked, Sight};
 use crate::provenance::Provenance;
-use crate::{Phase, Result, Status, Trigger, Workspace};
+use crate::{Phase, Result, Status, StepId, Trigger, Workspace};
 
 /// Where one root's intent comes from.
 enum Aim<'a> {
@@ -71,6 +72,15 @@ impl Locked<'_> {
             .zip(&others)
             .map(|(locked, (_, request, aim))| locked.plan_restore(objects, request, aim));
         then(&[Ok(own)].into_iter().chain(plans).collect::<Result<Vec<_>>>()?)
+    }
+
+    /// Takes back what an interrupted step had written in this root, keeping any edit made since.
+    pub(crate) fn take_back(&self, step: StepId) -> Result<()> {
+        let objects = Staging::new(self.project.store(), Quotas::WAIVED);
+        let request = Restore { skip_conflicts: true, ..Restore::new(Target::Undo(Some(step.to_string()))) };
+        let mut plans = [self.plan_restore(&objects, &request, &Aim::Asked)?];
+        plans[0].intent.automatic = true;
+        carry_out(&objects, &plans, Preview::of(&objects, &plans, true)?, None).map(drop)
     }
 
     /// Scans, plans and checks the plan against the disk.

@@ -75,6 +75,7 @@ fn step_for(planned: &Planned<'_>) -> Step {
         resumes: intent.resumes.clone(),
         origin: planned.origin.clone(),
         draft_base: planned.draft_base,
+        automatic: intent.automatic,
         ..begun
     };
     step.transaction.expected_current_checkpoint_id = planned.reviewed;

@@ -11,6 +11,8 @@ use crate::{Environment, Result};
 
 /// A stash is only a line in a log, so in a bundle each gets a reference.
 const STASHES: &str = "refs/backtrail/stash";
+/// And so does a commit that only a log still names.
+const DROPPED: &str = "refs/backtrail/dropped";
 
 /// A repository that was copied from another.
 pub struct Offshoot<'a> {
@@ -26,9 +28,15 @@ impl Offshoot<'_> {
     /// Whether any reference may have moved after `moment`. This runs no Git.
     pub fn has_moved_since(&self, moment: i64) -> bool {
         let places = |layout: Layout| {
-            ["HEAD", "packed-refs", "refs", "reftable"].map(|name| layout.git_dir.join(name))
+            ["HEAD", "logs", "packed-refs", "refs", "reftable"].map(|name| layout.git_dir.join(name))
         };
         Layout::of(self.top).into_iter().flat_map(places).any(|place| has_changed_since(&place, moment))
+    }
+
+    /// Whether Git LFS has gained files after `moment`. No bundle holds those.
+    pub fn has_large_files_since(&self, moment: i64) -> bool {
+        let folder = Layout::of(self.top).map(|layout| layout.git_dir.join("lfs/objects"));
+        folder.is_some_and(|folder| folder.is_dir() && has_changed_since(&folder, moment))
     }
 
     /// Writes the commits that the origin lacks into the bundle `file`, if there are any, and counts them.
@@ -37,13 +45,23 @@ impl Offshoot<'_> {
         let objects = Layout::of(self.origin).map(|layout| layout.common_dir.join("objects"));
         if let Some(objects) = &objects {
             let origin = Git::new(self.environment, self.origin);
-            let tips = [origin.run(&["rev-list", "--no-walk", "--all"])?, stashes(origin)].concat();
+            let tips = origin.run(&["rev-list", "--no-walk", "--all", "--reflog"])?;
             known = tips.lines().flat_map(|tip| [b"^", tip, b"\n"]).flatten().copied().collect();
             git = git.borrowing(objects);
         }
         for (position, stash) in stashes(git).lines().rev().enumerate() {
             git.run(&["update-ref", &format!("{STASHES}/{position:04}"), &stash.to_str_lossy()])?;
         }
+        let dropped = git.run_with_input(&["rev-list", "--stdin", "--reflog", "--not", "--all"], &known)?;
+        let updates: Vec<_> = dropped
+            .lines()
+            .flat_map(|commit| [b"update ", DROPPED.as_bytes(), b"/", commit, b" ", commit, b"\n"])
+            .flatten()
+            .copied()
+            .collect();
+        (!updates.is_empty())
+            .then(|| git.run_with_input(&["update-ref", "--stdin"], &updates))
+            .transpose()?;
         let counted = git.run_with_input(&["rev-list", "--count", "--all", "--stdin"], &known)?;
         let commits = counted.trim_ascii().to_str_lossy().parse().unwrap_or(1);
         if commits > 0 {

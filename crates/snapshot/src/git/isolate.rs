@@ -12,6 +12,7 @@ use super::{Git, Head, Layout};
 use crate::copy::{Copier, Sharing, remove_all};
 use crate::error::IoContext;
 use crate::os::if_present;
+use crate::scan::DEEPEST_FOLDER;
 use crate::{Environment, PathSet, RelPath, Result, printable_path};
 
 /// What all the worktrees of a repository have in common. Anything else there is the main worktree's.
@@ -143,7 +144,7 @@ impl<'a> Isolation<'a> {
         ["worktrees", "gc.pid", "fsmonitor--daemon.ipc"]
             .iter()
             .try_for_each(|name| remove_all(&git_dir.join(name)))?;
-        remove_locks(git_dir, 0)?;
+        self.scrub_folder(from, git_dir, 0)?;
         let alternates = git_dir.join("objects/info/alternates");
         if let Some(lines) = read_regular(&alternates) {
             let absolute = |line: &[u8]| {
@@ -161,12 +162,45 @@ impl<'a> Isolation<'a> {
         ["config", "config.worktree"].iter().try_for_each(|name| self.scrub_settings(&git_dir.join(name)))
     }
 
+    /// Removes locks, and puts copies in place of links, through which Git would write.
+    fn scrub_folder(&self, from: &Path, folder: &Path, depth: usize) -> Result<()> {
+        for name in names_in(folder)? {
+            let (source, path) = (from.join(&name), folder.join(&name));
+            let is_link = path.is_symlink();
+            if is_link || (path.extension().is_some_and(|ending| ending == "lock") && !path.is_dir()) {
+                remove_all(&path)?;
+            }
+            if is_link && source.is_dir() {
+                self.copier.copy(&source, &path, PathSet::nothing())?;
+            } else if is_link && source.is_file() {
+                fs::copy(&source, &path).doing("copy", printable_path(&source))?;
+            }
+            // Loose objects are many, and are never locked or changed.
+            let is_written = match depth {
+                0 => ["info", "logs", "objects", "refs", "reftable"]
+                    .iter()
+                    .any(|known| name == Path::new(known)),
+                _ => {
+                    depth < DEEPEST_FOLDER
+                        && (depth > 1 || !folder.ends_with("objects") || name.as_os_str().len() > 2)
+                }
+            };
+            if is_written && path.is_dir() {
+                self.scrub_folder(&source, &path, depth + 1)?;
+            }
+        }
+        Ok(())
+    }
+
     fn scrub_settings(&self, file: &Path) -> Result<()> {
         let Some(text) = read_regular(file) else { return Ok(()) };
         let [from, to] = [self.source, self.copy].map(|root| root.as_os_str().as_bytes());
-        let rewritten = [b"/", b"\"", b"\n"]
-            .iter()
-            .fold(text.clone(), |text, end| text.replace([from, *end].concat(), [to, *end].concat()));
+        // Only where it is a whole path, and not the end of another or of a URL.
+        let borders =
+            [b" ", b"=", b"\""].into_iter().flat_map(|start| [b"/", b"\"", b"\n"].map(|end| (start, end)));
+        let rewritten = borders.fold(text.clone(), |text, (start, end)| {
+            text.replace([start, from, end].concat(), [start, to, end].concat())
+        });
         if rewritten != text {
             write(file, &rewritten)?;
         }
@@ -195,22 +229,6 @@ fn is_self_contained(dot_git: &Path) -> bool {
         entry.and_then(|entry| entry.file_type()).is_ok_and(|kind| kind.is_symlink())
     };
     !dot_git.is_symlink() && fs::read_dir(dot_git).is_ok_and(|mut entries| !entries.any(is_link))
-}
-
-fn remove_locks(folder: &Path, depth: usize) -> Result<()> {
-    for entry in fs::read_dir(folder).doing("list", printable_path(folder))?.flatten() {
-        let (path, is_folder) = (entry.path(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
-        if is_folder && (depth > 0 || ["refs", "reftable", "objects"].iter().any(|name| path.ends_with(name)))
-        {
-            // Loose objects are many, and never locked.
-            (!folder.ends_with("objects") || depth != 1)
-                .then(|| remove_locks(&path, depth + 1))
-                .transpose()?;
-        } else if !is_folder && path.extension().is_some_and(|ending| ending == "lock") {
-            remove_all(&path)?;
-        }
-    }
-    Ok(())
 }
 
 fn names_in(folder: &Path) -> Result<Vec<PathBuf>> {

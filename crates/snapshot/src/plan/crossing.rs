@@ -4,7 +4,7 @@ use super::merge::{Merger, Reach, Sides};
 use super::{ConflictKind, LeftAloneKind, Style};
 use crate::RelPath;
 use crate::os::Stat;
-use crate::tree::{Cause, Entry};
+use crate::tree::Entry;
 
 impl Merger<'_> {
     /// Whether the change at `path` is not carried over. If that is worth knowing, the findings say why.
@@ -13,9 +13,9 @@ impl Merger<'_> {
         let is_folder = |side: &Entry| side.as_folder().is_some();
         match (base, wanted) {
             (_, None) if self.style == Style::Adding => {}
-            (Some(Entry::Excluded(_)), None) if live.is_none_or(|live| live.as_excluded().is_some()) => {}
+            (Some(Entry::Excluded(_)), None) if self.style == Style::Syncing || live.is_none() => {}
             (_, Some(Entry::Excluded(unknown))) | (Some(Entry::Excluded(unknown)), None) => {
-                if !matches!(unknown.cause, Cause::Generated | Cause::Special) {
+                if unknown.cause.may_be_work() {
                     self.leave(
                         LeftAloneKind::Excluded,
                         path,

@@ -50,6 +50,11 @@ pub fn is_generated_folder(parent: &[u8], name: &[u8], ignored: bool) -> bool {
     is_never_watched(name) || (ignored && typical())
 }
 
+/// Whether a generated folder with this name may also hold what somebody wrote by hand.
+pub fn may_hold_source(name: &[u8]) -> bool {
+    OUTPUT_FOLDERS.iter().any(|known| known.as_bytes() == name)
+}
+
 /// Whether a folder with this name is generated whatever the ignore rules say, so that a watcher can skip it.
 pub fn is_never_watched(name: &[u8]) -> bool {
     name == b"node_modules"

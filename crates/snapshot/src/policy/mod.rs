@@ -5,6 +5,7 @@ mod patterns;
 mod secrets;
 mod transient;
 
+pub use generated::may_hold_source;
 pub(crate) use generated::{GENERATED_MARKERS, is_generated_file, is_generated_folder, is_never_watched};
 pub use patterns::Patterns;
 pub(crate) use secrets::{holds_private_key, is_secret_file, is_secret_folder};

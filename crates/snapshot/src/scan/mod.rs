@@ -24,6 +24,7 @@ use self::cache::{Row, Rows};
 use self::folder::Focus;
 use self::secrets::KnownSecrets;
 pub use self::seed::Seed;
+pub use self::zone::is_small_enough;
 use crate::error::IoContext;
 use crate::os::{self, Dir};
 use crate::policy::{Patterns, Policy};

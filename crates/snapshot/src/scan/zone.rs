@@ -115,9 +115,7 @@ impl Frame<'_> {
     }
 
     fn is_over_budget(&self) -> bool {
-        let mut budget =
-            Budget { files: MOST_IGNORED_FILES, folders: MOST_IGNORED_FILES, bytes: MOST_IGNORED_BYTES };
-        *self.over_budget.get_or_init(|| budget.spend(&self.dir, self.name(), self.depth).is_none())
+        *self.over_budget.get_or_init(|| !is_small_enough(&self.dir, self.name(), self.depth))
     }
 }
 
@@ -127,6 +125,13 @@ fn is_worktree_of(parent: &Frame<'_>, path: &RelPath) -> bool {
         .nearest_repository()
         .zip(inner)
         .is_some_and(|((_, outer), inner)| outer.layout.common_dir == inner.common_dir)
+}
+
+/// Whether the ignored folder `dir`, at this depth, is one that would be kept as a safety net.
+pub fn is_small_enough(dir: &Dir, name: &[u8], depth: usize) -> bool {
+    Budget { files: MOST_IGNORED_FILES, folders: MOST_IGNORED_FILES, bytes: MOST_IGNORED_BYTES }
+        .spend(dir, name, depth)
+        .is_some()
 }
 
 /// What an ignored folder may still hold.

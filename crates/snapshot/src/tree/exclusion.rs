@@ -79,6 +79,11 @@ impl Cause {
         self.policy() == StoragePolicy::ExcludedSensitive
     }
 
+    /// Whether it may be something that somebody would miss.
+    pub fn may_be_work(self) -> bool {
+        !matches!(self, Self::Generated | Self::Special)
+    }
+
     /// The cause in words.
     pub fn reason(self) -> &'static str {
         match self {

@@ -1,54 +1,17 @@
 //! Checks a record against its history, its projection and the workspace.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use self::FindingCode::*;
+use crate::FindingCode::*;
+use crate::chain::history_findings;
 use crate::corpus::{Unreadable, Work};
 use crate::record::Durability;
 use crate::rules::{is_pull_request, is_url};
 use crate::site::file_in;
-use crate::{Ancestry, Projection, Record, Revision, Site, digest};
-
-/// Something that is wrong, or worth knowing.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-pub struct Finding {
-    /// What sort of thing.
-    pub code: FindingCode,
-    /// Where, and why.
-    pub detail: String,
-}
-
-/// The sorts of finding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, strum::Display)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-#[expect(missing_docs, reason = "docs/handoffs.md describes each")]
-pub enum FindingCode {
-    StoreInconsistent,
-    RecordMissing,
-    RuntimeBehind,
-    ProjectionUnreadable,
-    ProjectionDigestMismatch,
-    ProjectionStatusMismatch,
-    ProjectionRecordMismatch,
-    ParentUnresolved,
-    ParentDigestMismatch,
-    ParentNotContiguous,
-    ProjectMismatch,
-    GitObjectMissing,
-    StaleArtifactLink,
-    ArtifactCoverageInvalid,
-    EntryDropped,
-    CompactionParentUnresolved,
-    RevisionIncomplete,
-    DurabilityLocalOnly,
-    StaleCommit,
-    GroundedPathMissing,
-}
+use crate::{Ancestry, Finding, Projection, Record, Revision, Site, digest};
 
 /// What is wrong with a projection, and with the record that it describes.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -72,17 +35,6 @@ pub(crate) struct Examined {
     pub findings: Vec<Finding>,
     /// Why the record could not be parsed.
     pub damage: Option<String>,
-}
-
-impl Finding {
-    pub(crate) fn new(code: FindingCode, detail: impl Into<String>) -> Self {
-        Self { code, detail: detail.into() }
-    }
-
-    /// Whether work must not resume while it stands.
-    pub fn gates(&self) -> bool {
-        !matches!(self.code, RevisionIncomplete | DurabilityLocalOnly | StaleCommit | GroundedPathMissing)
-    }
 }
 
 impl Work {
@@ -248,78 +200,4 @@ fn mismatch(projection: &Projection, record: &Record, revision: Option<&Revision
             ),
         )
     })
-}
-
-/// Walks from the current revision back to the first.
-fn history_findings(work: &Work, record: &Record, current: &Revision) -> Vec<Finding> {
-    let (revisions, projections) = (work.numbered("revisions"), work.numbered("projections"));
-    let kept: BTreeSet<_> = record.entries().map(|entry| &entry.entry_id).collect();
-    let (mut findings, mut chain, mut child) = (Vec::new(), BTreeSet::new(), current.clone());
-    let mut note = |code, detail: String| findings.push(Finding::new(code, detail));
-    // What the nearest later proof says of the proof before it.
-    let mut claimed_prior = None;
-    loop {
-        let id = child.revision_id.clone();
-        chain.insert(id.clone());
-        child.applied_additions.iter().filter(|entry| !kept.contains(&entry.entry_id)).for_each(|entry| {
-            note(EntryDropped, format!("{id} added {}, which the record lacks", entry.entry_id))
-        });
-        if let Some(proof) = &child.compaction
-            && claimed_prior
-                .replace(proof.prior_compaction_revision_id.clone())
-                .is_some_and(|prior| prior.as_ref() != Some(&id))
-        {
-            note(CompactionParentUnresolved, format!("the next proof after {id} does not name it"));
-        }
-        let Some(parent_id) = &child.parent_revision_id else {
-            if child.revision_number != 1 {
-                note(ParentNotContiguous, format!("{id} has no parent, and is not the first"));
-            }
-            if claimed_prior.flatten().is_some() {
-                note(CompactionParentUnresolved, "the first proof names an earlier one".into());
-            }
-            break;
-        };
-        let expected = (child.revision_number.saturating_sub(1), parent_id.clone());
-        let listed = revisions
-            .binary_search(&expected)
-            .ok()
-            .or_else(|| revisions.iter().position(|(_, found)| found == parent_id));
-        let Some(parent) = listed
-            .filter(|_| !chain.contains(parent_id))
-            .and_then(|position| work.revision(revisions[position].0, parent_id).ok()?)
-        else {
-            note(
-                ParentUnresolved,
-                format!("{parent_id}, the parent of {id}, is missing or damaged, or follows it"),
-            );
-            return findings;
-        };
-        if (parent.revision_number, &parent.revision_id, &parent.work_id)
-            != (expected.0, parent_id, &child.work_id)
-        {
-            note(ParentNotContiguous, format!("{id} does not follow on from {parent_id}"));
-            return findings;
-        }
-        if child.parent_revision_digest != Some(digest::of_value(&parent)) {
-            note(ParentDigestMismatch, format!("{parent_id} has been changed"));
-        }
-        if child.compaction.as_ref().is_some_and(|proof| {
-            proof.rehydrated_from_revision_id != *parent_id
-                || *proof.rehydrated_record_digest != parent.record_digest
-        }) {
-            note(CompactionParentUnresolved, format!("the proof in {id} is not of its parent"));
-        }
-        child = parent;
-    }
-    let is_whole = |file: &&(u64, _)| chain.contains(&file.1) && projections.binary_search(file).is_ok();
-    for (_, id) in revisions
-        .iter()
-        .chain(&projections)
-        .filter(|file| !is_whole(file) && file.1 != current.revision_id)
-        .collect::<BTreeSet<_>>()
-    {
-        note(RevisionIncomplete, format!("{id} was never committed, or has lost its projection"));
-    }
-    findings
 }
