@@ -83,8 +83,12 @@ impl Contender {
         scratch.finish(self.command(scratch, words))
     }
 
+    pub fn time(&self, scratch: &Scratch, words: &[&str]) -> Result<Cost> {
+        self.run(scratch, words).map(|(cost, _)| cost)
+    }
+
     pub fn capture(&self, scratch: &Scratch) -> Result<Cost> {
-        let time = |words: &[&str]| self.run(scratch, words).map(|(cost, _)| cost);
+        let time = |words: &[&str]| self.time(scratch, words);
         match self.tool {
             Tool::Backtrail => time(&["capture"]),
             Tool::SideGit => Ok(time(&["add", "-A"])? + time(&["write-tree"])?),
@@ -108,7 +112,7 @@ impl Contender {
 
     /// Saves the present, then goes back to `target`.
     fn rewind(&self, scratch: &Scratch, target: &str) -> Result<Cost> {
-        let time = |words: &[&str]| self.run(scratch, words).map(|(cost, _)| cost);
+        let time = |words: &[&str]| self.time(scratch, words);
         match self.tool {
             Tool::SideGit => Ok(self.capture(scratch)? + time(&["read-tree", "-u", "--reset", target])?),
             Tool::Jj => time(&["restore", "--from", target]),

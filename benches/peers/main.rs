@@ -7,6 +7,7 @@
 
 mod checkpoints;
 mod copies;
+mod handoffs;
 mod process;
 mod report;
 mod tree;
@@ -56,6 +57,8 @@ enum Suite {
     Draft,
     /// A draft beside a bare snapshot; --scratch must be on btrfs
     Snapshot,
+    /// Handoff commands, beside `backtrail --version` and with a long history
+    Handoff,
 }
 
 /// What every suite works with.
@@ -86,6 +89,7 @@ fn main() -> Result {
             Suite::Watch => watched::with_watcher(&mut bench)?,
             Suite::Draft => copies::drafts(&mut bench)?,
             Suite::Snapshot => copies::snapshots(&mut bench)?,
+            Suite::Handoff => handoffs::handoffs(&mut bench)?,
             Suite::Fork => copies::fork(&mut bench)?,
             Suite::Scan => checkpoints::without_watcher(&mut bench)?,
         }

@@ -90,3 +90,17 @@ pub fn settle() {
     rustix::fs::sync();
     std::thread::sleep(Duration::from_millis(2100));
 }
+
+/// One timed piece of work, given its round.
+pub type Timed<'a> = (&'a str, &'a dyn Fn(usize) -> Result<Cost>);
+
+/// Times each of `works` in turn, `runs` times after a round that only warms up.
+pub fn take_turns<'a>(runs: usize, works: &[Timed<'a>]) -> Result<Vec<(&'a str, Vec<Cost>)>> {
+    let mut costs: Vec<_> = works.iter().map(|(name, _)| (*name, Vec::new())).collect();
+    for round in 0..=runs {
+        for ((_, work), (_, costs)) in works.iter().zip(&mut costs) {
+            costs.extend(Some(work(round)?).filter(|_| round > 0));
+        }
+    }
+    Ok(costs)
+}

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::process::{Cost, Scratch};
+use crate::process::{Cost, Scratch, Timed, take_turns};
 use crate::{Result, tree};
 
 #[derive(Serialize)]
@@ -44,6 +44,12 @@ impl Report {
     /// Adds each contender's median time.
     pub fn times<'a>(&mut self, work: &str, samples: impl IntoIterator<Item = (&'a str, &'a [Cost])>) {
         self.add(work, "ms", samples.into_iter().map(|(name, costs)| (name, percentile(costs, 50))));
+    }
+
+    /// Times `works` in turn, and adds their medians.
+    pub fn compare(&mut self, work: &str, runs: usize, works: &[Timed<'_>]) -> Result {
+        self.times(work, take_turns(runs, works)?.iter().map(|(name, costs)| (*name, costs.as_slice())));
+        Ok(())
     }
 
     pub fn megabytes<'a>(&mut self, work: &str, bytes: impl IntoIterator<Item = (&'a str, u64)>) {

@@ -6,6 +6,7 @@ mod model;
 use backtrail_agents::Agent;
 
 use self::client::Client;
+use self::model::Move;
 use crate::support::{Sandbox, strings};
 
 fn undo_takes_back_exactly_the_last_turn(agent: Agent) {
@@ -65,3 +66,47 @@ macro_rules! for_each_agent {
 }
 
 for_each_agent!(undo_takes_back_exactly_the_last_turn: claude = Claude, codex = Codex, gemini = Gemini, opencode = OpenCode);
+
+fn a_directive_survives_compaction(agent: Agent) {
+    let sandbox = Sandbox::repository(&[("f", "0\n")]);
+    let mut client = Client::new(agent, &sandbox);
+    sandbox.ok(&format!("init --agent {agent} --confirm"));
+    // The intent is in a file, so that the directive's words reach the model only through the brief.
+    let entry =
+        serde_json::json!({ "kind": "directive", "summary": "A rule.", "quote": "never touch the zebra" });
+    let intent = serde_json::json!({ "work_id": "w", "orientation": "Go.", "working_context": [], "next": "continue", "entries": [entry] });
+    sandbox.at("").write("intent.json", intent.to_string());
+    let save = format!(
+        "BACKTRAIL_HOME={:?} {:?} handoff checkpoint < ../intent.json > /dev/null",
+        sandbox.outside("store"),
+        env!("CARGO_BIN_EXE_backtrail")
+    );
+    let mut script = vec![client.shell(&save), client.shell("echo 1 > after-the-note"), Move::Overflow];
+    script.extend([client.shell("echo 2 >> f"), client.shell("echo 3 >> f"), client.shell("echo 4 >> f")]);
+    // Gemini compacts only whole turns.
+    client.prompt("first prompt", []);
+    let requests = client.prompt("second prompt", script);
+
+    let has_brief = |request: &String| {
+        request.contains("never touch the zebra") && request.contains("after-the-note (create)")
+    };
+    // Gemini tells of no compaction, so there the brief comes with the result of the next tool.
+    let first_after = if agent == Agent::Gemini { 4 } else { 3 };
+    assert_eq!(
+        requests.iter().position(has_brief),
+        Some(first_after),
+        "{:?}",
+        requests.iter().map(String::len).collect::<Vec<_>>()
+    );
+
+    assert!(has_brief(&client.prompt("third prompt", [])[0]));
+    let session = sandbox.json("handoff show --work-id w")["record"]["session_ids"][0].take();
+    assert_eq!(
+        strings(&sandbox.json(&format!("handoff turns --session {session}"))["turns"], "text")
+            .join("|")
+            .replace('"', ""),
+        "first prompt|second prompt|third prompt"
+    );
+}
+
+for_each_agent!(a_directive_survives_compaction: claude = Claude, codex = Codex, gemini = Gemini, opencode = OpenCode);

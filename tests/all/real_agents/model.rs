@@ -10,6 +10,8 @@ use tiny_http::{Header, Response, Server};
 pub enum Move {
     Call(&'static str, Value),
     Say(&'static str),
+    /// Makes the next move report so long a conversation that the agent compacts it.
+    Overflow,
 }
 
 pub struct Model {
@@ -21,8 +23,6 @@ pub struct Model {
 struct Shared {
     script: VecDeque<Move>,
     requests: Vec<String>,
-    /// The size of the conversation that the next answer reports.
-    tokens: Option<u64>,
     answers: usize,
 }
 
@@ -70,6 +70,9 @@ impl Shared {
     fn answer(&mut self, url: &str, body: String) -> Option<String> {
         let request: Value = serde_json::from_str(&body).ok()?;
         let path = url.split('?').next()?;
+        if path.ends_with(":generateContent") {
+            return Some(gemini(&Move::Say("Some work."), "", 10)[0].to_string());
+        }
         let format = [
             ("/messages", anthropic as Format),
             ("/responses", responses),
@@ -78,10 +81,13 @@ impl Shared {
         ];
         let format = format.into_iter().find(|(ending, _)| path.ends_with(ending))?.1;
         self.answers += 1;
-        // Requests for a title or a summary come without tools, and use up no move.
-        let (next, tokens) = if request["tools"].as_array().is_some_and(|tools| !tools.is_empty()) {
+        // Requests for a title or a summary use up no move. Only Claude Code sends tools with one.
+        let has_tools = request["tools"].as_array().is_some_and(|tools| !tools.is_empty());
+
+        let (next, tokens) = if has_tools && !body.contains("Respond with TEXT ONLY") {
             self.requests.push(body);
-            (self.script.pop_front().unwrap_or(Move::Say("Done.")), self.tokens.take())
+            let overflows = self.script.pop_front_if(|next| matches!(next, Move::Overflow)).is_some();
+            (self.script.pop_front().unwrap_or(Move::Say("Done.")), overflows.then_some(990_000))
         } else {
             (Move::Say("Some work."), None)
         };
@@ -104,6 +110,7 @@ fn anthropic(next: &Move, id: &str, tokens: u64) -> Vec<Value> {
             json!({ "type": "input_json_delta", "partial_json": input.to_string() }),
             "tool_use",
         ),
+        Move::Overflow => unreachable!(),
         Move::Say(text) => {
             (json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": text }), "end_turn")
         }
@@ -127,6 +134,7 @@ fn responses(next: &Move, id: &str, tokens: u64) -> Vec<Value> {
         Move::Call(name, input) => {
             json!({ "type": "function_call", "call_id": id, "name": name, "arguments": input.to_string() })
         }
+        Move::Overflow => unreachable!(),
         Move::Say(text) => {
             json!({ "type": "message", "role": "assistant", "id": id, "content": [{ "type": "output_text", "text": text }] })
         }
@@ -141,6 +149,7 @@ fn responses(next: &Move, id: &str, tokens: u64) -> Vec<Value> {
 fn gemini(next: &Move, _: &str, tokens: u64) -> Vec<Value> {
     let part = match next {
         Move::Call(name, args) => json!({ "functionCall": { "name": name, "args": args } }),
+        Move::Overflow => unreachable!(),
         Move::Say(text) => json!({ "text": text }),
     };
     let usage =
@@ -156,6 +165,7 @@ fn chat(next: &Move, id: &str, tokens: u64) -> Vec<Value> {
             let call = json!({ "index": 0, "id": id, "type": "function", "function": { "name": name, "arguments": input.to_string() } });
             (json!({ "role": "assistant", "tool_calls": [call] }), "tool_calls")
         }
+        Move::Overflow => unreachable!(),
         Move::Say(text) => (json!({ "role": "assistant", "content": text }), "stop"),
     };
     let usage = json!({ "prompt_tokens": tokens, "completion_tokens": 1, "total_tokens": tokens + 1 });
