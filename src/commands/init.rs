@@ -70,6 +70,12 @@ impl Init {
             &hooks.ready,
             |agent| setup.add_skill(agent),
         )?;
+        let servers = self.offer(
+            ui,
+            "Also let them read the history and write handoffs, through MCP?",
+            &hooks.ready,
+            |agent| setup.add_server(agent),
+        )?;
         let result = json!({
             "root": root.to_string_lossy(),
             "store": store.to_string_lossy(),
@@ -80,6 +86,7 @@ impl Init {
             "retention_days": days,
             "hooks": hooks,
             "skills": skills,
+            "mcp": servers,
         });
         ui.report(&result, |ui| {
             for &agent in &hooks.ready {

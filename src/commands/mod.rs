@@ -22,6 +22,7 @@ mod protect;
 mod prune;
 mod restore;
 mod run;
+mod serve;
 mod show;
 mod status;
 mod timeline;
@@ -74,6 +75,12 @@ pub enum Command {
     /// Keep decisions and your rules across an agent's loss of context
     #[command(subcommand, infer_long_args = true)]
     Handoff(handoff::Handoff),
+    /// Open the timeline in your browser
+    Ui(serve::Browse),
+    /// Serve the HTTP API
+    Serve(serve::Serve),
+    /// Offer tools to an agent, on standard input and output
+    Mcp(serve::Mcp),
     /// Start a new workspace from a checkpoint: a linked worktree on a new branch
     Fork(fork::Fork),
     /// Create and steer Runs, for programs that host agents
@@ -125,6 +132,9 @@ impl Command {
             Self::Export(command) => command.run(context, ui),
             Self::Draft(command) => command.run(context, ui),
             Self::Handoff(command) => command.run(context, ui),
+            Self::Ui(command) => command.run(context, ui),
+            Self::Serve(command) => command.run(context, ui),
+            Self::Mcp(command) => command.run(context),
             Self::Fork(command) => command.run(context, ui),
             Self::Run(command) => command.run(context, ui),
             Self::Pin(command) => command.run(context, ui),

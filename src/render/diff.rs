@@ -1,11 +1,8 @@
-//! Differences in Git's unified format, so that `git apply` and other tools can read them.
+//! Differences as patches, coloured for a terminal and exact for a pipe.
 
 use std::io::{self, IsTerminal, Write};
-use std::ops::Range;
 
-use backtrail_core::{
-    Body, ChangeKind, Comparison, EntryKind, LineCount, LineKind, Patch, RelPath, printable,
-};
+use backtrail_core::{Comparison, LineCount, LineKind, PatchLine, printable};
 use console::{Style, style};
 use serde::Serialize;
 
@@ -47,10 +44,10 @@ pub fn report(ui: &mut Ui, result: &impl Serialize, comparison: &Comparison<'_>,
         let patch = patch?;
         if stat {
             counts.push(patch.line_count());
-            let note = absence(&patch).unwrap_or_else(|| words::lines(patch.line_count()));
+            let note = patch.absence().unwrap_or_else(|| words::lines(patch.line_count()));
             writeln!(ui, "{}", format!("{}  {note}", super::plan::change(&patch.change)).trim_end())?;
         } else {
-            unified(ui, &patch, for_terminal)?;
+            patch.unified(&mut |line| if for_terminal { coloured(ui, line) } else { line.write_to(ui) })?;
         }
     }
     if counts.len() > 1 {
@@ -64,90 +61,22 @@ pub fn report(ui: &mut Ui, result: &impl Serialize, comparison: &Comparison<'_>,
     Ok(())
 }
 
-/// Why a patch has no lines to show.
-fn absence(patch: &Patch) -> Option<String> {
-    match patch.body {
-        Body::Text { .. } => None,
-        Body::Binary => Some("binary".into()),
-        Body::Secret => Some("a secret, whose content is not shown".into()),
-        Body::TooLarge => Some("too large to compare".into()),
-        Body::NotStored => Some(format!("not stored: {}", patch.change.reason.unwrap_or_default())),
-    }
-}
-
-fn unified(out: &mut impl Write, patch: &Patch, for_terminal: bool) -> io::Result<()> {
-    let change = &patch.change;
-    let mut header =
-        |lines: String| lines.lines().try_for_each(|line| writeln!(out, "{}", style(line).bold()));
-    // A header without lines would make `git apply` write an empty file.
-    if change.entry == EntryKind::Folder || !matches!(patch.body, Body::Text { .. } | Body::Binary) {
-        let note = absence(patch).map(|note| format!(" ({note})")).unwrap_or_default();
-        return header(format!("# {}{note}", console::strip_ansi_codes(&super::plan::change(change))));
-    }
-    let old_path = change.previous_path.as_ref().unwrap_or(&change.path);
-    let (old, new) = (quoted("a/", old_path), quoted("b/", &change.path));
-    header(format!("diff --git {old} {new}"))?;
-    match change.git_modes() {
-        [None, Some(mode)] => header(format!("new file mode {mode:06o}"))?,
-        [Some(mode), None] => header(format!("deleted file mode {mode:06o}"))?,
-        [Some(old), Some(new)] if old != new => header(format!("old mode {old:06o}\nnew mode {new:06o}"))?,
-        _ => {}
-    }
-    if change.kind == ChangeKind::Rename {
-        header(format!("rename from {}\nrename to {}", quoted("", old_path), quoted("", &change.path)))?;
-    }
-    let [old, new] = [(&change.old, old), (&change.new, new)]
-        .map(|(side, name)| if side.is_some() { name } else { "/dev/null".into() });
-    let Body::Text { hunks } = &patch.body else {
-        return header(format!("Binary files {old} and {new} differ"));
-    };
-    if !hunks.is_empty() {
-        header(format!("--- {old}\n+++ {new}"))?;
-    }
-    for hunk in hunks {
-        writeln!(out, "{}", style(format!("@@ -{} +{} @@", span(&hunk.old), span(&hunk.new))).cyan())?;
-        for line in &hunk.lines {
-            let (sign, colour) = match line.kind {
-                LineKind::Context => (' ', Style::new()),
-                LineKind::Removed => ('-', Style::new().red()),
-                LineKind::Added => ('+', Style::new().green()),
+fn coloured(out: &mut impl Write, line: PatchLine<'_>) -> io::Result<()> {
+    match line {
+        PatchLine::Header(text) => writeln!(out, "{}", style(text).bold()),
+        PatchLine::Range(text) => writeln!(out, "{}", style(text).cyan()),
+        PatchLine::Text(kind, text) => {
+            let (colour, text) = match kind {
+                LineKind::Context => (Style::new(), text.strip_suffix(b"\r").unwrap_or(text)),
+                LineKind::Removed => (Style::new().red(), text),
+                LineKind::Added => (Style::new().green(), text),
             };
-            let text = line.text.strip_suffix(b"\n").unwrap_or(&line.text);
-            if for_terminal {
-                let text =
-                    text.strip_suffix(b"\r").filter(|_| line.kind == LineKind::Context).unwrap_or(text);
-                writeln!(out, "{}", colour.apply_to(format_args!("{sign}{}", printable(text).with_tabs())))?;
-            } else {
-                [&[sign as u8], text, b"\n"].iter().try_for_each(|part| out.write_all(part))?;
-            }
-            if !line.text.ends_with(b"\n") {
-                writeln!(out, "\\ No newline at end of file")?;
-            }
+            writeln!(
+                out,
+                "{}",
+                colour.apply_to(format_args!("{}{}", kind.sign(), printable(text).with_tabs()))
+            )
         }
+        PatchLine::Unterminated => line.write_to(out),
     }
-    Ok(())
-}
-
-fn span(lines: &Range<usize>) -> String {
-    match lines.len() {
-        0 => format!("{},0", lines.start),
-        1 => format!("{}", lines.start + 1),
-        length => format!("{},{length}", lines.start + 1),
-    }
-}
-
-/// A path as Git writes it in a patch: as it is, or in quotes with octal escapes.
-fn quoted(prefix: &str, path: &RelPath) -> String {
-    let plain = path.to_string();
-    if !plain.contains(['\\', '"']) {
-        return format!("{prefix}{plain}");
-    }
-    let escape = |&byte: &u8| {
-        if byte.is_ascii_graphic() && !matches!(byte, b'"' | b'\\') {
-            char::from(byte).into()
-        } else {
-            format!("\\{byte:03o}")
-        }
-    };
-    format!("\"{prefix}{}\"", path.as_bytes().iter().map(escape).collect::<String>())
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use backtrail_core::{
-    Change, ChangeKind, Conflict, Draft, DraftState, EntryKind, LeftAlone, Preview, Restored, RootChanges,
+    Change, ChangeKind, Conflict, Draft, DraftState, LeftAlone, Preview, Restored, RootChanges,
     TransactionKind, printable, printable_path,
 };
 use console::{Style, style};
@@ -119,7 +119,7 @@ fn changes(out: &mut impl Write, preview: &Preview, most: usize) -> io::Result<(
         writeln!(
             out,
             "  in all: {}",
-            kinds.into_iter().filter_map(|kind| total(kind, verb(kind).0)).collect::<Vec<_>>().join(", ")
+            kinds.into_iter().filter_map(|kind| total(kind, kind.verb())).collect::<Vec<_>>().join(", ")
         )?;
     }
     if preview.index_changed {
@@ -128,26 +128,16 @@ fn changes(out: &mut impl Write, preview: &Preview, most: usize) -> io::Result<(
     other_roots(out, &preview.other_roots, most)
 }
 
-fn verb(kind: ChangeKind) -> (&'static str, Style) {
-    match kind {
-        ChangeKind::Create => ("create", Style::new().green()),
-        ChangeKind::Modify => ("modify", Style::new().yellow()),
-        ChangeKind::Delete => ("delete", Style::new().red()),
-        ChangeKind::Rename => ("rename", Style::new().cyan()),
-        ChangeKind::Metadata => ("chmod", Style::new().magenta()),
-    }
-}
-
 /// "modify src/main.rs".
 pub fn change(change: &Change) -> String {
-    let (verb, colour) = verb(change.kind);
-    let from = change.previous_path.as_ref().map(|from| format!("{from} -> ")).unwrap_or_default();
-    format!(
-        "{:6} {from}{}{}",
-        colour.apply_to(verb),
-        change.path,
-        if change.entry == EntryKind::Folder { "/" } else { "" }
-    )
+    let colour = match change.kind {
+        ChangeKind::Create => Style::new().green(),
+        ChangeKind::Modify => Style::new().yellow(),
+        ChangeKind::Delete => Style::new().red(),
+        ChangeKind::Rename => Style::new().cyan(),
+        ChangeKind::Metadata => Style::new().magenta(),
+    };
+    format!("{:6} {}", colour.apply_to(change.kind.verb()), change.place())
 }
 
 pub fn conflicts(

@@ -121,7 +121,8 @@ fn a_writer_racing_with_restores_loses_no_line() {
 
     let workspace = sandbox.open();
     let mut found = sandbox.sh("find . -type f -exec cat {} +");
-    for checkpoint in workspace.timeline(10_000, &[]).unwrap().checkpoints {
+    for checkpoint in workspace.timeline(&backtrail_core::TimelineQuery::newest(10_000)).unwrap().checkpoints
+    {
         let read = |path| workspace.read(&checkpoint.id.to_string(), &RelPath::parse(path).unwrap()).ok();
         found.extend(
             ["log", "folder/log"]

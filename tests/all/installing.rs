@@ -120,3 +120,23 @@ fn uninstall_keeps_comments_and_goes_on_past_a_broken_file() {
     let left = sandbox.read("../home/.gemini/settings.json");
     assert!(left.contains("off for now") && !left.contains("backtrail"), "{left}");
 }
+
+#[test]
+fn the_mcp_server_is_registered_beside_the_users_own_and_keeps_added_flags() {
+    const CODEX: &str =
+        "\u{feff}# mine\r\nmodel = \"x\"\r\n\r\n[mcp_servers.other]\r\ncommand = \"other\"\r\n";
+    const OWN: &str = r#"{ "mcpServers": { "backtrail": { "command": "my-wrapper" } } }"#;
+    let sandbox = Sandbox::new();
+    let home = sandbox.at("home");
+    home.write(".codex/config.toml", CODEX);
+    home.write(".cursor/mcp.json", OWN);
+    sandbox.ok(&format!("init --confirm {ALL}"));
+    assert!(home.read(".codex/config.toml").starts_with(&format!("{CODEX}\r\n[mcp_servers.backtrail]\r\n")));
+    home.sh(r#"sed -i 's/"mcp"/"mcp", "--enable-permission-control"/' .claude.json .codex/config.toml"#);
+    let edited = picture(&home.root);
+    sandbox.ok(&format!("init --confirm {ALL}"));
+    assert_eq!(picture(&home.root), edited);
+    sandbox.ok("uninstall");
+    assert_eq!([home.read(".codex/config.toml"), home.read(".cursor/mcp.json")], [CODEX, OWN]);
+    assert!(!home.exists(".claude.json"));
+}

@@ -23,6 +23,7 @@ mod real_agents;
 mod restoring;
 mod runs;
 mod scenarios;
+mod serving;
 mod support;
 mod undoing;
 mod verifying;

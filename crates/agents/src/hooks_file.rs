@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use jsonc_parser::cst::{CstArray, CstObject};
 use serde_json::json;
 
+use crate::json_file::is_blank;
 use crate::{Agent, json_file};
 
 /// A hook gives up after two seconds, so this only guards against a machine that has stalled.
@@ -157,9 +158,4 @@ impl Agent {
 
 fn objects(list: &CstArray) -> impl Iterator<Item = CstObject> + use<> {
     list.elements().into_iter().filter_map(|element| element.as_object())
-}
-
-/// Whether a list or an object holds nothing, not even a comment.
-fn is_blank(container: &impl ToString) -> bool {
-    container.to_string().chars().all(|character| character.is_whitespace() || "[]{}".contains(character))
 }

@@ -42,7 +42,7 @@ pub fn value(text: &str) -> Value {
     root.ok().and_then(|root| root.to_serde_value()).unwrap_or_default()
 }
 
-fn split_mark(text: &str) -> (&str, &str) {
+pub fn split_mark(text: &str) -> (&str, &str) {
     text.strip_prefix(BYTE_ORDER_MARK).map_or(("", text), |body| (BYTE_ORDER_MARK, body))
 }
 
@@ -57,4 +57,9 @@ pub fn input(value: Value) -> CstInputValue {
             CstInputValue::Object(fields.into_iter().map(|(key, value)| (key, input(value))).collect())
         }
     }
+}
+
+/// Whether a list or an object holds nothing, not even a comment.
+pub fn is_blank(container: &impl ToString) -> bool {
+    container.to_string().chars().all(|character| character.is_whitespace() || "[]{}".contains(character))
 }

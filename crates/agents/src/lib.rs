@@ -8,6 +8,7 @@ mod approval;
 mod file_edit;
 mod hooks_file;
 mod json_file;
+mod mcp_entry;
 mod payload;
 mod setup;
 mod tools;

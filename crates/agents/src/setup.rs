@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use backtrail_core::{Code, Error, Home, Result, Timestamp, printable_path};
 use serde::Serialize;
 
+use crate::mcp_entry::Launch;
 use crate::{Agent, FileEdit, file_edit};
 
 const SKILL: &str = include_str!("skill.md");
@@ -73,29 +74,44 @@ impl<'a> Setup<'a> {
         )
     }
 
+    /// The edit that registers the MCP server with `agent`, unless it is. An entry of the user's own stays.
+    pub fn add_server(&self, agent: Agent) -> Result<Option<FileEdit>> {
+        let launch = Launch { program: as_text(&self.program)?, home: as_text(self.home.folder())? };
+        let (path, summary) = (
+            self.servers_file(agent)?,
+            format!("an MCP server, {} mcp, which cannot restore files", launch.program),
+        );
+        FileEdit::plan(agent, path, summary, |text| agent.with_server(text, Some(launch)))
+    }
+
+    fn servers_file(&self, agent: Agent) -> Result<PathBuf> {
+        Ok(agent.servers_file(&self.folder(agent)?, self.home.environment()))
+    }
+
     fn skill_file(&self, agent: Agent) -> Result<PathBuf> {
         Ok(self.folder(agent)?.join("skills/backtrail-handoff/SKILL.md"))
     }
 
     /// The edits that remove all that Backtrail has put into `agent`'s files.
     pub fn remove(&self, agent: Agent) -> Result<Vec<FileEdit>> {
-        let hooks = FileEdit::plan(
-            agent,
-            agent.hooks_file(&self.folder(agent)?),
-            "remove Backtrail's hooks".into(),
-            |text| agent.with_hooks(text, None),
-        )?;
-        let unwritten =
-            |text: Option<&str>| Ok(text.filter(|text| !text.contains(SKILL_MARK)).map(Into::into));
-        Ok(hooks
-            .into_iter()
-            .chain(FileEdit::plan(
-                agent,
-                self.skill_file(agent)?,
-                "remove Backtrail's skill".into(),
-                unwritten,
-            )?)
-            .collect())
+        let (hooks, servers) = (agent.hooks_file(&self.folder(agent)?), self.servers_file(agent)?);
+        let plan = |path, what: &str, change: &dyn Fn(Option<&str>) -> _| {
+            FileEdit::plan(agent, path, format!("remove Backtrail's {what}"), change)
+        };
+        let mut edits = if hooks == servers {
+            vec![plan(hooks, "hooks and MCP server", &|text| {
+                agent.with_server(agent.with_hooks(text, None)?.as_deref(), None)
+            })?]
+        } else {
+            vec![
+                plan(hooks, "hooks", &|text| agent.with_hooks(text, None))?,
+                plan(servers, "MCP server", &|text| agent.with_server(text, None))?,
+            ]
+        };
+        edits.push(plan(self.skill_file(agent)?, "skill", &|text| {
+            Ok(text.filter(|text| !text.contains(SKILL_MARK)).map(Into::into))
+        })?);
+        Ok(edits.into_iter().flatten().collect())
     }
 
     /// Whether `agent`'s hooks are installed, approved and firing in the folder `root`.
@@ -148,7 +164,11 @@ impl<'a> Setup<'a> {
 }
 
 fn quoted(path: &Path) -> Result<String> {
-    path.to_str().and_then(|text| shlex::try_quote(text).ok()).map(Into::into).ok_or_else(|| {
+    Ok(shlex::try_quote(as_text(path)?).expect("a path holds no NUL").into())
+}
+
+fn as_text(path: &Path) -> Result<&str> {
+    path.to_str().ok_or_else(|| {
         Error::new(
             Code::InvalidArgument,
             format!("{} cannot be written in a settings file", printable_path(path)),

@@ -168,3 +168,34 @@ impl From<backtrail_snapshot::Error> for Error {
         Self::new(code, error, hint)
     }
 }
+
+impl From<backtrail_handoff::Refusal> for Error {
+    fn from(refusal: backtrail_handoff::Refusal) -> Self {
+        use backtrail_handoff::RefusalCode::*;
+        let (code, hint) = match refusal.code {
+            Usage
+            | InvalidJson
+            | CommitOnlyField
+            | InvalidIntent
+            | SecretPattern
+            | CompactionProofUnreadable
+            | InvalidCompactionProof
+            | CommitRefused
+            | SessionRequired
+            | InvalidSession
+            | InvalidReference => {
+                (Code::InvalidArgument, "mend each problem, then send it again; nothing was written")
+            }
+            RecordMissing | TranscriptMissing | UnknownContract => (Code::NotFound, "check the name"),
+            GenesisConflict | StaleParent => {
+                (Code::Conflict, "read the record again, then send what is still new")
+            }
+            RecordUnreadable | NoteUnwritable | PendingCorrupt | StoreInconsistent => {
+                (Code::FailedPrecondition, "`backtrail handoff resolve` shows what is wrong")
+            }
+            StorageError => (Code::Unavailable, "check that the store can be written, then try again"),
+            InternalError => (Code::Internal, "try again"),
+        };
+        Self::new(code, format!("{}: {refusal}", refusal.code), hint)
+    }
+}

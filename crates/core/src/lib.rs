@@ -45,7 +45,7 @@ use backtrail_handoff::credentials;
 pub use agent::{Action, AgentEvent, Gap, Memory, Moment, Reply, ToolCall};
 pub use backtrail_handoff as handoff;
 pub use backtrail_snapshot::diff::{
-    Body, Change, ChangeKind, EntryKind, Hunk, Line, LineCount, LineKind, Patch,
+    Body, Change, ChangeKind, EntryKind, Hunk, Line, LineCount, LineKind, Patch, PatchLine,
 };
 pub use backtrail_snapshot::os::close_inherited_descriptors;
 pub use backtrail_snapshot::plan::{Clash, Conflict, ConflictKind, LeftAlone, LeftAloneKind};
@@ -81,8 +81,8 @@ pub use steps::{CommandStep, NewStep, StepOutcome};
 pub use time::Timestamp;
 pub use verify::{Damaged, Verified};
 pub use view::{
-    Comparison, Coverage, Event, Exclusions, FileContent, Listed, RepositoryChange, Shown, Summary, Timeline,
-    WorkspaceStatus,
+    Comparison, Coverage, Event, EventKind, Exclusions, FileContent, FileText, Follower, Listed,
+    RepositoryChange, Shown, Summary, Timeline, TimelinePage, TimelineQuery, WorkspaceStatus,
 };
 pub use watch::WatcherStatus;
 pub use workspace::Workspace;

@@ -7,7 +7,7 @@ use backtrail_snapshot::{RelPath, os, printable_path};
 use backtrail_store::Staging;
 
 use crate::home::real_path;
-use crate::ledger::{Ledger, Span, WorkspaceRecord};
+use crate::ledger::{Ledger, Role, Span, WorkspaceRecord};
 use crate::{Checkpoint, Code, Error, Home, Project, Result, Run, RunId, WorkspaceId};
 
 /// One root folder, as one Run sees it. Every operation on files starts here.
@@ -35,6 +35,24 @@ impl Workspace {
         Ok(Self { run_is_named: true, run: run.clone(), ..self.sibling(run.workspace_id)? })
     }
 
+    /// The trunk, fork or draft `id` of this project, as its own Run sees it, with every Run's history in view.
+    pub fn as_workspace(&self, id: WorkspaceId) -> Result<Self> {
+        let is_it = |record: &WorkspaceRecord| record.id == id && record.role != Role::ExtraRoot;
+        if self.ledger().workspaces()?.iter().any(is_it) {
+            return self.sibling(id);
+        }
+        Err(Error::new(
+            Code::NotFound,
+            format!("there is no workspace {id}"),
+            "`backtrail run list` names each Run's",
+        ))
+    }
+
+    /// The folder of each workspace of the project.
+    pub fn all_roots(&self) -> Result<Vec<(WorkspaceId, PathBuf)>> {
+        Ok(self.ledger().workspaces()?.iter().map(|record| (record.id, record.root())).collect())
+    }
+
     /// A workspace of the same project, as its own Run sees it.
     pub(crate) fn sibling(&self, id: WorkspaceId) -> Result<Self> {
         let record = self.ledger().workspace(id)?;
@@ -59,6 +77,11 @@ impl Workspace {
     /// Its name within the project.
     pub fn id(&self) -> WorkspaceId {
         self.record.id
+    }
+
+    /// What people call it.
+    pub fn name(&self) -> &str {
+        &self.record.name
     }
 
     /// Its folder.

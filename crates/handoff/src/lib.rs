@@ -41,7 +41,7 @@ pub use listing::{Listing, Log, Shown};
 pub use phase::{Phase, PhaseFailure, PhaseWrite, PhaseWritten};
 pub use preamble::{Dispatch, Preamble, Status};
 pub use projection::Projection;
-pub use record::{Record, Revision};
+pub use record::{Entry, Record, Revision};
 pub use refusal::{Refusal, RefusalCode, Result};
 pub use resolve::{Outcome, Resolved};
 pub use schema::schema;

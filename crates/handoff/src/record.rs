@@ -57,6 +57,7 @@ pub struct NextAction {
 /// A protected entry. Only a transition changes it, and nothing removes it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[expect(missing_docs, reason = "the fields of a proposed entry")]
 pub struct Entry {
     pub entry_id: Identifier,
     pub kind: EntryKind,
@@ -135,6 +136,7 @@ pub enum Durability {
 }
 
 impl Entry {
+    /// Whether it still holds.
     pub fn is_active(&self) -> bool {
         self.state == EntryState::Active
     }

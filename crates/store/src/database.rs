@@ -109,6 +109,11 @@ impl Store {
         &self.path
     }
 
+    /// A number that changes whenever another connection commits.
+    pub fn version(&self) -> Result<i64> {
+        self.one("PRAGMA data_version", (), |row| row.get(0))
+    }
+
     /// Lets the log grow longer, because a process that stays will call [`Store::shorten_log`] when nobody waits.
     pub fn leave_log_to_others(&self) {
         self.longest_log.store(8 * LOG_PAGES, Relaxed);

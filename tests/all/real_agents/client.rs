@@ -93,6 +93,16 @@ impl Client {
         }
     }
 
+    /// A call of one of Backtrail's MCP tools.
+    pub fn tool(&self, name: &str, arguments: serde_json::Value) -> Move {
+        let server = match self.agent {
+            Agent::Claude | Agent::Cursor | Agent::Codex => "mcp__backtrail__",
+            Agent::Gemini => "mcp_backtrail_",
+            Agent::OpenCode => "backtrail_",
+        };
+        Move::Call(format!("{server}{name}").leak(), arguments)
+    }
+
     /// Sends a prompt, in the same session as the last, and returns what the agent then asked of the model.
     #[track_caller]
     pub fn prompt(&mut self, prompt: &str, script: impl IntoIterator<Item = Move>) -> Vec<String> {

@@ -110,3 +110,34 @@ fn a_directive_survives_compaction(agent: Agent) {
 }
 
 for_each_agent!(a_directive_survives_compaction: claude = Claude, codex = Codex, gemini = Gemini, opencode = OpenCode);
+
+fn an_agent_calls_the_mcp_tools(agent: Agent) {
+    let sandbox = Sandbox::repository(&[("f", "the old zebra\n")]);
+    let mut client = Client::new(agent, &sandbox);
+    sandbox.ok(&format!("init --agent {agent} --confirm"));
+    let intent = serde_json::json!({ "work_id": "w", "orientation": "Go.", "notes": "So.", "working_context": [], "next": "continue" });
+    let old = serde_json::json!({ "checkpoint": "before:s1", "path": "f" });
+    let requests = client.prompt(
+        "go",
+        [client.shell("rm f"), client.tool("read_file", old), client.tool("handoff_write", intent)],
+    );
+    let tail = |request: &String| {
+        request[request.floor_char_boundary(request.find("before:s1").unwrap_or(0))..]
+            .chars()
+            .take(1500)
+            .collect::<String>()
+    };
+    assert_eq!(
+        requests.iter().position(|request| request.contains("the old zebra")),
+        Some(2),
+        "{:?}",
+        requests.last().map(tail)
+    );
+    assert_eq!(
+        sandbox.json("handoff show --work-id w")["record"]["session_ids"].as_array().map(Vec::len),
+        Some(1)
+    );
+    assert_eq!(strings(&sandbox.json("timeline")["transactions"], "title"), ["rm f"]);
+}
+
+for_each_agent!(an_agent_calls_the_mcp_tools: claude = Claude, codex = Codex, gemini = Gemini, opencode = OpenCode);

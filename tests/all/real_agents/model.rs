@@ -132,7 +132,9 @@ fn responses(next: &Move, id: &str, tokens: u64) -> Vec<Value> {
             json!({ "type": "custom_tool_call", "call_id": id, "name": name, "input": input })
         }
         Move::Call(name, input) => {
-            json!({ "type": "function_call", "call_id": id, "name": name, "arguments": input.to_string() })
+            let (namespace, name) =
+                name.rsplit_once("__").map_or((None, *name), |(server, tool)| (Some(server), tool));
+            json!({ "type": "function_call", "call_id": id, "namespace": namespace, "name": name, "arguments": input.to_string() })
         }
         Move::Overflow => unreachable!(),
         Move::Say(text) => {

@@ -22,7 +22,8 @@ use crate::{
 pub const MOST_LEFT_ALONE: usize = 100;
 
 /// Whose version a sync keeps where lines cannot be merged or marked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum Side {
     /// The draft's.
     Ours,

@@ -257,16 +257,10 @@ impl Ledger<'_> {
         )
     }
 
-    /// Up to `most` checkpoints, newest first, that are older than `newer`.
-    pub fn checkpoints(
-        self,
-        span: Span,
-        newer: Option<CheckpointId>,
-        most: usize,
-    ) -> Result<Vec<Checkpoint>> {
-        self.records(
-            "SELECT record FROM checkpoints
-             WHERE sequence < coalesce((SELECT sequence FROM checkpoints WHERE id = ?), 1 << 62)
+    /// Up to `most` checkpoints with their row numbers, newest first, that are older than the row `newer`.
+    pub fn checkpoints(self, span: Span, newer: Option<i64>, most: usize) -> Result<Vec<(i64, Checkpoint)>> {
+        self.numbered_records(
+            "SELECT sequence, record FROM checkpoints WHERE sequence < coalesce(?, 1 << 62)
              AND workspace = ? AND run = coalesce(?, run) ORDER BY sequence DESC LIMIT ?",
             (newer, span.workspace, span.run, most),
         )

@@ -66,6 +66,10 @@ impl Ledger<'_> {
         Ok(self.0.all(sql, params, |row| Ok(row.get::<_, Json<T>>(0)?.0))?)
     }
 
+    fn numbered_records<T: DeserializeOwned>(self, sql: &str, params: impl Params) -> Result<Vec<(i64, T)>> {
+        Ok(self.0.all(sql, params, |row| Ok((row.get(0)?, row.get::<_, Json<T>>(1)?.0)))?)
+    }
+
     fn change(self, sql: &str, params: impl Params) -> Result<()> {
         Ok(self.0.execute(sql, params).map(drop)?)
     }

@@ -30,9 +30,9 @@ impl Ledger<'_> {
         self.change("DELETE FROM prunings WHERE id > ? AND id <= ?", (LAST_RUN, id - MOST_KEPT))
     }
 
-    /// Newest first.
-    pub fn prunings(self, most: usize) -> Result<Vec<Pruning>> {
-        self.records("SELECT record FROM prunings WHERE id > ? ORDER BY id DESC LIMIT ?", (LAST_RUN, most))
+    /// Up to `most` with their row numbers, newest first, that are older than the row `newer`.
+    pub fn prunings(self, newer: Option<i64>, most: usize) -> Result<Vec<(i64, Pruning)>> {
+        self.numbered_records("SELECT id, record FROM prunings WHERE id > ? AND id < coalesce(?, 1 << 62) ORDER BY id DESC LIMIT ?", (LAST_RUN, newer, most))
     }
 
     /// When the retention rule last ran, and what the project held afterwards.

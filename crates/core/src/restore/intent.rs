@@ -313,7 +313,11 @@ fn way_without_steps(workspace: &Workspace, request: &Restore, start: TreeId) ->
     let recent = workspace.ledger().checkpoints(workspace.whole_span(), None, 8)?;
     let last_step = workspace.ledger().last_finished_step(workspace.id())?;
     let all_accounted_for = last_step.is_some_and(|step| step.after == start);
-    let earlier = recent.iter().find(|checkpoint| checkpoint.tree != start).filter(|_| !all_accounted_for);
+    let earlier = recent
+        .iter()
+        .map(|(_, checkpoint)| checkpoint)
+        .find(|checkpoint| checkpoint.tree != start)
+        .filter(|_| !all_accounted_for);
     Ok(match (&request.target, earlier) {
         (Target::Undo(None), Some(earlier)) => {
             format!(

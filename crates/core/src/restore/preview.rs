@@ -5,7 +5,7 @@ use backtrail_snapshot::plan::{Conflict, ConflictKind, LeftAlone, LeftAloneKind}
 use backtrail_snapshot::{PathSet, RelPath, printable};
 use backtrail_store::{ObjectId, Staging};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Restore;
 use super::planning::Planned;
@@ -66,7 +66,7 @@ pub struct RootChanges {
 }
 
 /// Stands for what a preview showed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Reviewed(ObjectId);
 
 /// The result of planning a restore, or of making it.
@@ -147,6 +147,19 @@ impl Preview {
     pub fn reviewed(&self) -> Reviewed {
         let conflicts: Vec<_> = self.conflicts.iter().map(|conflict| &conflict.path).collect();
         Reviewed(digest(&(&self.changes, &self.other_roots, self.index_changed, &self.reverses, conflicts)))
+    }
+
+    /// Cuts each list to `most` entries. What it stood for cannot be [reviewed](Self::reviewed) afterwards.
+    pub fn shorten(&mut self, most: usize) {
+        fn cut<T>(list: &mut Vec<T>, most: usize) -> bool {
+            list.drain(most.min(list.len())..).len() > 0
+        }
+        self.truncated |= cut(&mut self.changes, most)
+            | cut(&mut self.merged, most)
+            | cut(&mut self.marked, most)
+            | cut(&mut self.conflicts, most)
+            | cut(&mut self.left_alone, most);
+        self.other_roots.iter_mut().for_each(|root| self.truncated |= cut(&mut root.changes, most));
     }
 
     /// Whether nothing would be written.
@@ -233,5 +246,11 @@ impl Restored {
             confirmed: true,
             replayed: true,
         })
+    }
+}
+
+impl std::fmt::Display for Reviewed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
     }
 }

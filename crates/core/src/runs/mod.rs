@@ -4,6 +4,9 @@ mod gate;
 mod lease;
 mod policy;
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
 pub use self::gate::Authority;
 pub use self::lease::{Lease, LeaseClaim, LeaseStatus};
 pub use self::policy::{Mode, Permission, RunPhase, RunPolicy, RunState, Surface};
@@ -25,7 +28,8 @@ pub struct NewRun {
 }
 
 /// Changes to a host's Run; what is `None` stays.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 #[expect(missing_docs, reason = "the fields of `RunPolicy`")]
 pub struct RunChange {
     pub state: Option<RunState>,

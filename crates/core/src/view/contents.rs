@@ -7,6 +7,7 @@ use backtrail_snapshot::git::Index;
 use backtrail_snapshot::tree::{Entry, Lookup, StoragePolicy, TreeId, lookup, walk};
 use backtrail_snapshot::{PathSet, RelPath};
 use backtrail_store::{ObjectId, Staging};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -41,10 +42,50 @@ pub struct Listed {
 pub struct FileContent {
     /// The checkpoint that it came from.
     pub checkpoint_id: CheckpointId,
+    /// Where it was.
+    pub path: RelPath,
     /// Its bytes.
     pub bytes: Vec<u8>,
     /// Whether it is a secret, which only the user's own terminal may show.
     pub secret: bool,
+}
+
+/// A file's content as JSON carries it.
+#[derive(Serialize, JsonSchema)]
+pub struct FileText {
+    /// The checkpoint that it came from.
+    pub checkpoint_id: CheckpointId,
+    /// Where it was.
+    pub path: RelPath,
+    /// Its size in bytes.
+    pub size: usize,
+    /// `utf-8`, or `base64` for any other bytes.
+    pub encoding: &'static str,
+    /// Its bytes in that encoding.
+    pub content: String,
+}
+
+impl FileContent {
+    /// For everybody but the user at their own terminal.
+    pub fn unless_secret(self) -> Result<Self> {
+        let message = format!("{} is a secret, whose content is not shown", self.path);
+        if self.secret {
+            Err(Error::new(Code::PolicyDenied, message, "its owner can print it with `backtrail cat`"))
+        } else {
+            Ok(self)
+        }
+    }
+}
+
+impl From<FileContent> for FileText {
+    fn from(FileContent { checkpoint_id, path, bytes, .. }: FileContent) -> Self {
+        let size = bytes.len();
+        let (encoding, content) = match String::from_utf8(bytes) {
+            Ok(text) => ("utf-8", text),
+            Err(other) => ("base64", BASE64_STANDARD.encode(other.as_bytes())),
+        };
+        Self { checkpoint_id, path, size, encoding, content }
+    }
 }
 
 impl Listed {
@@ -146,6 +187,6 @@ impl Workspace {
                 );
             }
         };
-        Ok(FileContent { checkpoint_id: checkpoint.id, bytes, secret })
+        Ok(FileContent { checkpoint_id: checkpoint.id, path: path.clone(), bytes, secret })
     }
 }

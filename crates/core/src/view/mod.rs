@@ -2,16 +2,23 @@
 
 mod comparison;
 mod contents;
+mod event;
+mod follow;
+mod page;
+mod sieve;
 mod status;
 mod summary;
 mod timeline;
 
 use backtrail_store::FileLock;
 pub use comparison::{Comparison, RepositoryChange, Shown};
-pub use contents::{FileContent, Listed};
+pub use contents::{FileContent, FileText, Listed};
+pub use event::{Event, EventKind};
+pub use follow::Follower;
+pub use page::TimelinePage;
 pub use status::{Coverage, Exclusions, WorkspaceStatus};
 pub use summary::Summary;
-pub use timeline::{Event, Timeline};
+pub use timeline::{Timeline, TimelineQuery};
 
 use crate::{Result, Workspace};
 

@@ -1,21 +1,21 @@
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use backtrail_snapshot::diff::differences;
 use backtrail_snapshot::tree::TreeId;
 use backtrail_snapshot::{PathSet, RelPath, map_in_parallel};
 use backtrail_store::{Staging, Usage};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Summary;
+use super::sieve::{Found, Sieve, Stretch};
+use super::{Event, Summary, TimelinePage};
 use crate::ledger::{Span, Step};
-use crate::text::count;
 use crate::{
-    API_PROTOCOL, Checkpoint, CheckpointId, Code, Cursor, Error, Phase, Pruning, RecoveryLevel, Result,
-    RunId, Status, StepId, Timestamp, Transaction, Trigger, Turn, TurnId, Workspace, WorkspaceId,
+    API_PROTOCOL, Checkpoint, Code, Cursor, Error, Phase, Pruning, Result, RunId, Transaction, Turn,
+    Workspace, WorkspaceId,
 };
 
-/// The newest part of a workspace's history. Every list is newest first.
+/// One page of a workspace's history. Every list is newest first.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Timeline {
     /// Always `workspace-checkpoint-api.v1`.
@@ -39,39 +39,32 @@ pub struct Timeline {
     pub events: Vec<Event>,
     /// Whether there is older history.
     pub more: bool,
+    /// Where that begins.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_page: Option<TimelinePage>,
     /// What the project holds.
     pub storage_usage: Usage,
 }
 
-/// One line of the timeline: a step, a pruning, or a checkpoint that is no step's result.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Event {
-    /// The step, if it is one.
-    pub step_id: Option<StepId>,
-    /// The step's turn.
-    pub turn_id: Option<TurnId>,
-    /// The workspace afterwards; null for a step that is open or failed.
-    pub checkpoint_id: Option<CheckpointId>,
-    /// When.
-    pub at: Timestamp,
-    /// In which Run.
-    pub run_id: RunId,
-    /// That Run's name.
-    pub who: String,
-    /// What.
-    pub title: String,
-    /// How far the step got.
-    pub status: Option<Status>,
-    /// Whether the step has been taken back.
-    pub undone: bool,
-    /// Its grade.
-    pub recovery_level: RecoveryLevel,
-    /// What it changed.
-    pub summary: Summary,
+/// Which part of the history to list.
+#[derive(Clone, Debug)]
+pub struct TimelineQuery {
+    /// The most entries in each list.
+    pub limit: usize,
+    /// Lists only what changed one of these paths.
+    pub paths: Vec<RelPath>,
+    /// Lists only what has each of these words in its prompt, its title or a changed path, in any letter case.
+    pub search: String,
+    /// Where to begin.
+    pub page: TimelinePage,
 }
 
-/// The change that an event stands for.
-type Stretch = (TreeId, TreeId, PathSet);
+impl TimelineQuery {
+    /// The newest `limit` entries.
+    pub fn newest(limit: usize) -> Self {
+        Self { limit, paths: Vec::new(), search: String::new(), page: TimelinePage::default() }
+    }
+}
 
 impl Timeline {
     /// The most entries that one timeline lists.
@@ -79,9 +72,9 @@ impl Timeline {
 }
 
 impl Workspace {
-    /// The newest `limit` checkpoints and steps; with `paths`, those that changed one of them.
-    pub fn timeline(&self, limit: usize, paths: &[RelPath]) -> Result<Timeline> {
-        if !(1..=Timeline::LONGEST).contains(&limit) {
+    /// One page of the checkpoints and steps that `query` asks for.
+    pub fn timeline(&self, query: &TimelineQuery) -> Result<Timeline> {
+        if !(1..=Timeline::LONGEST).contains(&query.limit) {
             return Err(Error::new(
                 Code::InvalidArgument,
                 format!("the limit must be from 1 to {}", Timeline::LONGEST),
@@ -89,39 +82,9 @@ impl Workspace {
             ));
         }
         let _objects_stay = self.begin_reading()?;
-        let (store, ledger) = (self.project.store(), self.ledger());
-        let objects = Staging::scratch(store);
-        let filter = PathSet::filter(paths);
-        let touches = |(old, new, paths): &Stretch| {
-            Ok(filter.is_everything() || !differences(&objects, *old, *new, paths)?.is_empty())
-        };
+        let objects = Staging::scratch(self.project.store());
+        let (mut timeline, stretches) = self.project.store().read(|| self.timeline_page(&objects, query))?;
 
-        let (mut timeline, stretches) = store.read(|| {
-            let mut checkpoints = self.recent_checkpoints(limit + 1, &filter, touches)?;
-            let mut steps = self.recent_steps(limit + 1, &filter, touches)?;
-            let prunings = if paths.is_empty() { ledger.prunings(limit)? } else { Vec::new() };
-            let mut events = self.events(&checkpoints, &steps, &prunings)?;
-            let more = [checkpoints.len(), steps.len(), events.len()].iter().any(|&listed| listed > limit);
-            checkpoints.truncate(limit);
-            steps.truncate(limit);
-            events.truncate(limit);
-            let (events, stretches): (_, Vec<_>) = events.into_iter().unzip();
-            let turns: BTreeSet<_> = steps.iter().filter_map(|(step, ..)| step.transaction.turn_id).collect();
-            let timeline = Timeline {
-                protocol_version: API_PROTOCOL,
-                run_id: self.run().id,
-                workspace_id: self.id(),
-                current: self.cursor()?,
-                checkpoints: checkpoints.into_iter().map(|(checkpoint, _)| checkpoint).collect(),
-                transactions: steps.into_iter().map(|(step, ..)| step.transaction).collect(),
-                turns: turns.into_iter().rev().map(|turn| ledger.turn(turn)).collect::<Result<_>>()?,
-                prunings,
-                events,
-                more,
-                storage_usage: store.usage()?,
-            };
-            Ok::<_, Error>((timeline, stretches))
-        })?;
         // History must stay readable when part of it is damaged: that is when people need it.
         let summarise = |(old, new, paths): &Stretch| {
             Ok::<_, Error>(Summary::between(&objects, *old, *new, paths).unwrap_or_default())
@@ -129,6 +92,91 @@ impl Workspace {
         let summaries = map_in_parallel(stretches.len() > 4, &stretches, summarise)?;
         timeline.events.iter_mut().zip(summaries).for_each(|(event, summary)| event.summary = summary);
         Ok(timeline)
+    }
+
+    /// A page whose events have no summaries yet, and the changes to make those from.
+    fn timeline_page(
+        &self,
+        objects: &Staging<'_>,
+        query: &TimelineQuery,
+    ) -> Result<(Timeline, Vec<Stretch>)> {
+        let (ledger, sieve, limit, mut next) =
+            (self.ledger(), Sieve::new(self, objects, query), query.limit, query.page);
+        let Found { mut checkpoints, mut steps, results } = sieve.below(next.lists)?;
+        let mingled = if next.events == next.lists {
+            Found { checkpoints: checkpoints.clone(), steps: steps.clone(), results }
+        } else {
+            sieve.below(next.events)?
+        };
+        let prunings = if sieve.is_open() { ledger.prunings(next.pruning, limit + 1)? } else { Vec::new() };
+        let (events, more_events) = self.mingle(mingled, &prunings, limit, &mut next)?;
+        let more = more_events || checkpoints.len().max(steps.len()) > limit;
+        checkpoints.truncate(limit);
+        steps.truncate(limit);
+        next.lists.checkpoint = checkpoints.last().map(|(row, ..)| *row).or(next.lists.checkpoint);
+        next.lists.step = steps.last().map(|(step, ..)| step.id.0).or(next.lists.step);
+
+        let (events, stretches): (Vec<_>, _) = events.into_iter().unzip();
+        let of_steps = steps.iter().map(|(step, ..)| step.turn_id);
+        let turns: BTreeSet<_> = of_steps.chain(events.iter().map(|event| event.turn_id)).flatten().collect();
+        let is_listed = |(row, _): &(i64, Pruning)| next.pruning.is_some_and(|oldest| *row >= oldest);
+        let timeline = Timeline {
+            protocol_version: API_PROTOCOL,
+            run_id: self.run().id,
+            workspace_id: self.id(),
+            current: self.cursor()?,
+            checkpoints: checkpoints.into_iter().map(|(_, checkpoint, _)| checkpoint).collect(),
+            transactions: steps.into_iter().map(|(step, ..)| step).collect(),
+            turns: turns.into_iter().rev().map(|turn| ledger.turn(turn)).collect::<Result<_>>()?,
+            prunings: prunings.into_iter().filter(is_listed).map(|(_, pruning)| pruning).collect(),
+            events,
+            more,
+            next_page: more.then_some(next),
+            storage_usage: self.project.store().usage()?,
+        };
+        Ok((timeline, stretches))
+    }
+
+    /// The newest `limit` events of three lists, and whether any are left. `next` is moved past them.
+    fn mingle(
+        &self,
+        Found { checkpoints, steps, results }: Found,
+        prunings: &[(i64, Pruning)],
+        limit: usize,
+        next: &mut TimelinePage,
+    ) -> Result<(Vec<(Event, Stretch)>, bool)> {
+        let (mut checkpoints, mut steps, mut prunings) =
+            (checkpoints.into_iter().peekable(), steps.into_iter().peekable(), prunings.iter().peekable());
+        let (mut events, may_go_on) = (Vec::new(), checkpoints.len() > limit);
+        let is_result = |(_, checkpoint, _): &(_, Checkpoint, _)| {
+            checkpoint.phase == Phase::After && results.contains(&checkpoint.id)
+        };
+        loop {
+            while let Some((row, ..)) = checkpoints.next_if(is_result) {
+                next.events.checkpoint = Some(row);
+            }
+            let step_at = steps.peek().map(|(step, ..)| step.updated_at);
+            let checkpoint_at = checkpoints.peek().map(|(_, checkpoint, _)| checkpoint.created_at);
+            let newest = step_at.max(checkpoint_at).max(prunings.peek().map(|(_, pruning)| pruning.at));
+            if newest.is_none() || events.len() == limit {
+                events.sort_by_key(|(event, _): &(Event, _)| Reverse(event.at));
+                return Ok((events, newest.is_some() || may_go_on));
+            }
+            if let Some((step, undone, stretch)) = steps.next_if(|_| step_at == newest) {
+                next.events.step = Some(step.id.0);
+                events.push((self.step_event(&step, undone)?, stretch));
+            } else if let Some((row, checkpoint, stretch)) = checkpoints.next_if(|_| checkpoint_at == newest)
+            {
+                next.events.checkpoint = Some(row);
+                events.push((self.checkpoint_event(&checkpoint)?, stretch));
+            } else if let Some((row, pruning)) = prunings.next() {
+                next.pruning = Some(*row);
+                events.push((
+                    self.pruning_event(pruning)?,
+                    (TreeId::empty(), TreeId::empty(), PathSet::default()),
+                ));
+            }
+        }
     }
 
     /// Where the Run stands, or without a named Run, the workspace.
@@ -150,127 +198,5 @@ impl Workspace {
             .ledger()
             .checkpoint_before(span, checkpoint.id, 1)?
             .map_or_else(TreeId::empty, |before| before.tree))
-    }
-
-    fn recent_checkpoints(
-        &self,
-        most: usize,
-        filter: &PathSet,
-        touches: impl Fn(&Stretch) -> Result<bool>,
-    ) -> Result<Vec<(Checkpoint, Stretch)>> {
-        let (mut found, mut newer) = (Vec::new(), None);
-        while found.len() < most {
-            let page = self.ledger().checkpoints(self.span(), newer, most - found.len())?;
-            let Some(oldest) = page.last() else { break };
-            newer = Some(oldest.id);
-            for checkpoint in page {
-                let stretch = (self.tree_before(&checkpoint)?, checkpoint.tree, filter.clone());
-                if touches(&stretch)? {
-                    found.push((checkpoint, stretch));
-                }
-            }
-        }
-        Ok(found)
-    }
-
-    /// Each with whether it has been taken back.
-    fn recent_steps(
-        &self,
-        most: usize,
-        filter: &PathSet,
-        touches: impl Fn(&Stretch) -> Result<bool>,
-    ) -> Result<Vec<(Step, bool, Stretch)>> {
-        let (mut found, mut undone) = (Vec::new(), BTreeSet::new());
-        for step in self.ledger().history(self.whole_span()) {
-            let step = step?;
-            let is_undone = undone.contains(&step.id());
-            if !is_undone && step.takes_back(PathSet::everything()) {
-                undone.extend(step.transaction.reverses.iter().copied());
-            }
-            let after = if step.transaction.status == Status::Failed { step.before } else { step.after };
-            let stretch = (step.before, after, step.credit.paths().intersection(filter));
-            if self.span().run.is_none_or(|run| run == step.transaction.run_id) && touches(&stretch)? {
-                found.push((step, is_undone, stretch));
-            }
-            if found.len() == most {
-                break;
-            }
-        }
-        Ok(found)
-    }
-
-    fn events(
-        &self,
-        checkpoints: &[(Checkpoint, Stretch)],
-        steps: &[(Step, bool, Stretch)],
-        prunings: &[Pruning],
-    ) -> Result<Vec<(Event, Stretch)>> {
-        let mut events = Vec::new();
-        for (Step { transaction, .. }, undone, stretch) in steps {
-            let event = Event {
-                step_id: Some(transaction.id),
-                turn_id: transaction.turn_id,
-                checkpoint_id: transaction.after_checkpoint_id,
-                at: transaction.updated_at,
-                run_id: transaction.run_id,
-                who: self.ledger().run_name(transaction.run_id)?,
-                title: transaction.title.clone(),
-                status: Some(transaction.status),
-                undone: *undone,
-                recovery_level: transaction.recovery_level,
-                summary: Summary::default(),
-            };
-            events.push((event, stretch.clone()));
-        }
-        let results: BTreeSet<_> =
-            steps.iter().filter_map(|(step, ..)| step.transaction.after_checkpoint_id).collect();
-        for (checkpoint, stretch) in checkpoints
-            .iter()
-            .filter(|(checkpoint, _)| checkpoint.phase != Phase::After || !results.contains(&checkpoint.id))
-        {
-            let what = match checkpoint.phase {
-                _ if checkpoint.parent_checkpoint_id.is_none() || checkpoint.trigger == Trigger::Fork => {
-                    "first checkpoint"
-                }
-                Phase::Standalone => "checkpoint",
-                Phase::Before | Phase::After | Phase::Preflight => "changes outside any step",
-            };
-            let event = Event {
-                step_id: None,
-                turn_id: None,
-                checkpoint_id: Some(checkpoint.id),
-                at: checkpoint.created_at,
-                run_id: checkpoint.run_id,
-                who: self.ledger().run_name(checkpoint.run_id)?,
-                title: checkpoint.title.clone().unwrap_or_else(|| what.into()),
-                status: None,
-                undone: false,
-                recovery_level: checkpoint.recovery_level,
-                summary: Summary::default(),
-            };
-            events.push((event, stretch.clone()));
-        }
-        for pruning in prunings {
-            let event = Event {
-                step_id: None,
-                turn_id: None,
-                checkpoint_id: None,
-                at: pruning.at,
-                run_id: self.record.own_run,
-                who: if pruning.automatic { "retention" } else { "you" }.into(),
-                title: format!(
-                    "pruned {} and {}",
-                    count(pruning.checkpoints as usize, "checkpoint"),
-                    count(pruning.steps as usize, "step")
-                ),
-                status: None,
-                undone: false,
-                recovery_level: RecoveryLevel::Complete,
-                summary: Summary::default(),
-            };
-            events.push((event, (TreeId::empty(), TreeId::empty(), PathSet::default())));
-        }
-        events.sort_by_key(|(event, _)| std::cmp::Reverse(event.at));
-        Ok(events)
     }
 }

@@ -104,7 +104,26 @@ pub fn changes(objects: &Staging<'_>, old: TreeId, new: TreeId, paths: &PathSet)
     Ok(changes.into_iter().flatten().collect())
 }
 
+impl ChangeKind {
+    /// The word that lists of changes use.
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Modify => "modify",
+            Self::Delete => "delete",
+            Self::Rename => "rename",
+            Self::Metadata => "chmod",
+        }
+    }
+}
+
 impl Change {
+    /// "src/main.rs", "old.rs -> new.rs" or "build/".
+    pub fn place(&self) -> String {
+        let from = self.previous_path.as_ref().map(|from| format!("{from} -> ")).unwrap_or_default();
+        format!("{from}{}{}", self.path, if self.entry == EntryKind::Folder { "/" } else { "" })
+    }
+
     /// The old and the new mode as a patch gives them: the kind of file, and its permission bits.
     pub fn git_modes(&self) -> [Option<u32>; 2] {
         [&self.old, &self.new].map(|side| match side {

@@ -113,11 +113,15 @@ impl Patch {
         Ok(Self { change, body })
     }
 
+    /// The lines of all its hunks.
+    pub fn lines(&self) -> impl Iterator<Item = &Line> {
+        let hunks = if let Body::Text { hunks } = &self.body { &hunks[..] } else { &[] };
+        hunks.iter().flat_map(|hunk| &hunk.lines)
+    }
+
     /// Its lines added and removed.
     pub fn line_count(&self) -> LineCount {
-        let Body::Text { hunks } = &self.body else { return LineCount::default() };
-        let count =
-            |kind| hunks.iter().flat_map(|hunk| &hunk.lines).filter(|line| line.kind == kind).count() as u64;
+        let count = |kind| self.lines().filter(|line| line.kind == kind).count() as u64;
         LineCount { added: count(LineKind::Added), removed: count(LineKind::Removed) }
     }
 }
