@@ -8,8 +8,10 @@
 mod checkpoints;
 mod copies;
 mod handoffs;
+mod history;
 mod process;
 mod report;
+mod served;
 mod tree;
 mod watched;
 
@@ -59,6 +61,10 @@ enum Suite {
     Snapshot,
     /// Handoff commands, beside `backtrail --version` and with a long history
     Handoff,
+    /// HTTP and MCP, beside the command line
+    Served,
+    /// 10,000 checkpoints beside 1,000 and 100, in a small folder of its own
+    History,
 }
 
 /// What every suite works with.
@@ -90,6 +96,8 @@ fn main() -> Result {
             Suite::Draft => copies::drafts(&mut bench)?,
             Suite::Snapshot => copies::snapshots(&mut bench)?,
             Suite::Handoff => handoffs::handoffs(&mut bench)?,
+            Suite::Served => served::served(&mut bench)?,
+            Suite::History => history::long_history(&mut bench)?,
             Suite::Fork => copies::fork(&mut bench)?,
             Suite::Scan => checkpoints::without_watcher(&mut bench)?,
         }
