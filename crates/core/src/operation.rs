@@ -18,6 +18,8 @@ pub(crate) struct Operation {
 pub(crate) struct Earlier {
     pub checkpoint: Option<CheckpointId>,
     pub step: Option<StepId>,
+    /// The number of a Run or a draft.
+    pub made: Option<i64>,
 }
 
 impl Operation {
@@ -31,9 +33,14 @@ impl Operation {
     /// What became of this key before. The same key with another request is a conflict.
     pub fn earlier(self, ledger: Ledger<'_>) -> Result<Option<Earlier>> {
         let found = ledger.0.first(
-            "SELECT request, checkpoint, step FROM operations WHERE key = ?",
+            "SELECT request, checkpoint, step, made FROM operations WHERE key = ?",
             [self.key],
-            |row| Ok((row.get::<_, ObjectId>(0)?, Earlier { checkpoint: row.get(1)?, step: row.get(2)? })),
+            |row| {
+                Ok((
+                    row.get::<_, ObjectId>(0)?,
+                    Earlier { checkpoint: row.get(1)?, step: row.get(2)?, made: row.get(3)? },
+                ))
+            },
         )?;
         match found {
             Some((request, _)) if request != self.request => Err(Error::new(
@@ -51,8 +58,13 @@ impl Operation {
         checkpoint: Option<CheckpointId>,
         step: Option<StepId>,
     ) -> Result<()> {
-        let sql = "INSERT OR REPLACE INTO operations VALUES (?, ?, ?, ?)";
+        let sql = "INSERT OR REPLACE INTO operations VALUES (?, ?, ?, ?, NULL)";
         Ok(ledger.0.execute(sql, (self.key, self.request, checkpoint, step)).map(drop)?)
+    }
+
+    pub fn record_made(self, ledger: Ledger<'_>, checkpoint: Option<CheckpointId>, made: i64) -> Result<()> {
+        let sql = "INSERT OR REPLACE INTO operations VALUES (?, ?, ?, NULL, ?)";
+        Ok(ledger.0.execute(sql, (self.key, self.request, checkpoint, made)).map(drop)?)
     }
 
     /// Stands for the key and the request together.

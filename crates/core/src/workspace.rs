@@ -48,9 +48,24 @@ impl Workspace {
         ))
     }
 
-    /// The folder of each workspace of the project.
-    pub fn all_roots(&self) -> Result<Vec<(WorkspaceId, PathBuf)>> {
-        Ok(self.ledger().workspaces()?.iter().map(|record| (record.id, record.root())).collect())
+    /// Every folder that the project knows of, each with a name for it: its workspaces, its settings' roots, and
+    /// the folder that forks are made in.
+    pub fn known_folders(&self) -> Result<Vec<(String, PathBuf)>> {
+        let (settings, home) = (self.project.settings(), self.home());
+        let mut folders: Vec<_> =
+            self.ledger().workspaces()?.iter().map(|record| (record.id.to_string(), record.root())).collect();
+        folders.extend(
+            settings
+                .roots
+                .iter()
+                .map(|root| (root.id.clone().unwrap_or("root".into()), home.expand(&root.path))),
+        );
+        folders.extend(
+            (!settings.drafts.folder.is_empty())
+                .then(|| ("drafts".into(), home.expand(&settings.drafts.folder))),
+        );
+        folders.extend(self.root.parent().map(|parent| ("beside".into(), parent.to_owned())));
+        Ok(folders)
     }
 
     /// A workspace of the same project, as its own Run sees it.

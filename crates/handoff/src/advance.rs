@@ -1,13 +1,20 @@
 //! The record that follows from an intent. Nothing here writes.
 
+use std::io::Read;
+
 use serde_json::json;
 
-use crate::intent::{Action, EntryKind, LONGEST_LIST, ProposedEntry, ProposedLink, Transition};
+use crate::intent::{Action, EntryKind, LONGEST_LIST, Move, ProposedEntry, ProposedLink, Transition};
 use crate::record::{Entry, EntryState, Link, NextAction, SCHEMA_VERSION};
 use crate::text::first_line;
-use crate::{Identifier, Intent, Proof, Record, Refusal, RefusalCode, Result, Session, Site, Text, digest};
+use crate::{
+    Identifier, Intent, LARGEST_INPUT, Proof, Record, Refusal, RefusalCode, Result, Session, Site, Text,
+    digest, read_text,
+};
 
 pub const GENESIS: &str = "genesis";
+/// A malformed intent may have lists of any length, which would be slow to try on a record.
+const LARGEST_TRIED: usize = 128 << 10;
 const MOST_SESSIONS: usize = 16;
 const KINDS: [(EntryKind, &str); 4] = [
     (EntryKind::Decision, "d"),
@@ -33,6 +40,35 @@ struct Advance<'a> {
 }
 
 impl Site<'_> {
+    /// Like [`Intent::read`]. A refusal also lists what would not fit the record, so that one retry can mend it all.
+    pub fn read_intent(&self, source: impl Read) -> Result<Intent> {
+        let mut bytes = Vec::new();
+        let unreadable =
+            |error| Refusal::new(RefusalCode::InvalidJson, format!("cannot read the intent: {error}"));
+        source.take(LARGEST_INPUT + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+        Intent::read(&bytes[..], &self.more_moves).map_err(|refusal| {
+            let misfit = || {
+                let intent: Intent = serde_json::from_str(
+                    &read_text(&bytes[..]).ok().filter(|text| text.len() <= LARGEST_TRIED)?,
+                )
+                .ok()?;
+                let current = self
+                    .corpus
+                    .as_ref()
+                    .map_or(Ok(None), |corpus| corpus.work(&intent.work_id).record())
+                    .ok()?;
+                self.fits(current.as_ref(), &intent, None).err()
+            };
+            let more = (refusal.code == RefusalCode::InvalidIntent).then(misfit).flatten();
+            more.map_or_else(|| refusal.clone(), |more| refusal.joined(&more))
+        })
+    }
+
+    /// Whether `intent` could follow the `current` record, or be the first.
+    pub fn fits(&self, current: Option<&Record>, intent: &Intent, proof: Option<&Proof>) -> Result<()> {
+        self.advance(current, intent, proof, intent.work_id.clone(), &Session::default()).map(drop)
+    }
+
     pub(crate) fn advance(
         &self,
         current: Option<&Record>,
@@ -45,7 +81,7 @@ impl Site<'_> {
             Some(current) => {
                 Record { revision_id, revision_number: current.revision_number + 1, ..current.clone() }
             }
-            None => self.first_record(intent, revision_id, session)?,
+            None => self.first_record(intent, revision_id, session),
         };
         let mut advance = Advance {
             intent,
@@ -67,23 +103,19 @@ impl Site<'_> {
             Advance { problems, record, .. } if problems.is_empty() => {
                 Ok(Advanced { record, additions, transitions })
             }
+            Advance { problems, .. }
+                if current.is_none() && (intent.orientation.is_none() || intent.next.is_none()) =>
+            {
+                Err(Refusal::of_problems(RefusalCode::InvalidIntent, problems))
+            }
             Advance { problems, .. } => Err(Refusal::of_problems(RefusalCode::CommitRefused, problems)),
         }
     }
 
-    fn first_record(&self, intent: &Intent, revision_id: Identifier, session: &Session) -> Result<Record> {
-        let (Some(orientation), Some(next)) = (&intent.orientation, &intent.next) else {
-            let missing = [("orientation", intent.orientation.is_none()), ("next", intent.next.is_none())];
-            let problems = missing
-                .iter()
-                .filter(|field| field.1)
-                .map(|(field, _)| format!("CheckpointIntent.{field}: a first checkpoint needs it"));
-            return Err(Refusal::of_problems(
-                RefusalCode::InvalidIntent,
-                problems.chain(first_problems(intent)).collect(),
-            ));
-        };
-        Ok(Record {
+    /// What the intent lacks is left empty, so that its other problems are found too.
+    fn first_record(&self, intent: &Intent, revision_id: Identifier, session: &Session) -> Record {
+        let orientation = &intent.orientation.clone().unwrap_or(Text(String::new()));
+        Record {
             schema_version: SCHEMA_VERSION,
             work_id: intent.work_id.clone(),
             slug: intent.work_id.clone(),
@@ -96,7 +128,7 @@ impl Site<'_> {
             orientation: orientation.clone(),
             working_context: Vec::new(),
             next_action: NextAction {
-                r#move: next.clone(),
+                r#move: intent.next.clone().unwrap_or(Move(String::new())),
                 orientation: orientation.clone(),
                 artifact: None,
                 tasks: Vec::new(),
@@ -110,7 +142,7 @@ impl Site<'_> {
             decision_dossier: Vec::new(),
             notes: None,
             session_ids: Vec::new(),
-        })
+        }
     }
 }
 
@@ -136,6 +168,11 @@ impl Advance<'_> {
     }
 
     fn check_first(&mut self, has_proof: bool) {
+        self.refuse_if(
+            self.intent.orientation.is_none(),
+            "CheckpointIntent.orientation: a first checkpoint needs it",
+        );
+        self.refuse_if(self.intent.next.is_none(), "CheckpointIntent.next: a first checkpoint needs it");
         self.problems.extend(first_problems(self.intent));
         self.refuse_if(has_proof, "CompactionRecord: there is no record yet that could have been read again");
     }
@@ -322,7 +359,10 @@ fn real_id(id: Identifier, added: &[Entry]) -> Identifier {
     position.and_then(|position| added.get(position)).map_or(id, |entry| entry.entry_id.clone())
 }
 
+pub fn as_path(text: &str) -> &std::path::Path {
+    text.trim_start_matches("./").as_ref()
+}
+
 pub fn is_same_path(a: &str, b: &str) -> bool {
-    let [a, b] = [a, b].map(|path| std::path::Path::new(path.trim_start_matches("./")));
-    a == b
+    as_path(a) == as_path(b)
 }

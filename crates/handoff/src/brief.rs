@@ -1,7 +1,7 @@
 //! What an agent is told when it has lost its context. It is worded as facts, since orders look like injection.
 
 use crate::record::Entry;
-use crate::{Finding, Record, Revision, Site};
+use crate::{Finding, FindingCode, Record, Site};
 
 /// In bytes, and so also in characters. Agents put longer text from a hook into a file instead.
 pub const LONGEST_BRIEF: usize = 7900;
@@ -13,8 +13,10 @@ const RESERVE: usize = 600;
 /// What a brief is made from.
 #[derive(Default)]
 pub struct Brief {
-    /// The session's record, with its current revision.
-    pub current: Option<(Record, Revision)>,
+    /// The record that the session wrote or resumed last.
+    pub current: Option<Record>,
+    /// Its other unfinished records. With no current one, those of the project, which are only named.
+    pub others: Vec<Record>,
     /// The files that have changed since that; `None` if that is not known.
     pub changed_files: Option<Vec<String>>,
     /// The user's prompts, oldest first.
@@ -32,15 +34,19 @@ struct Section {
 impl Site<'_> {
     /// The text; `None` if there is nothing to tell.
     pub fn render_brief(&self, brief: Brief) -> Option<String> {
-        let Brief { current, changed_files, prompts, turns } = brief;
+        let Brief { current, others, changed_files, prompts, turns } = brief;
         let section = |heading, items, reserve| Section { heading, items, reserve };
-        let Some((record, revision)) = current else {
-            let opening = "Backtrail recorded this of the session so far. No handoff note was saved.\n";
+        let named = others.iter().map(|other| format!("{}: {}", other.work_id, other.title)).collect();
+        let others_named =
+            section("Other notes, which `backtrail handoff brief --work-id ID` gives", named, RESERVE / 2);
+        let Some(record) = current else {
+            let opening = "Backtrail recorded this of the session so far, which has saved no handoff note.\n";
             let sections = [
                 section("The user's own prompts, oldest first", prompts, 0),
                 section("What the turns changed", turns, 3 * RESERVE),
+                others_named,
             ];
-            return sections
+            return sections[..2]
                 .iter()
                 .any(|section| !section.items.is_empty())
                 .then(|| fit(opening.into(), &sections));
@@ -50,16 +56,9 @@ impl Site<'_> {
             "Backtrail kept this from the handoff note \"{id}\" ({}). `backtrail handoff show --work-id {id}` gives all of it.\n",
             record.revision_id
         );
-        let findings = self
-            .work(id)
-            .map(|work| self.workspace_findings(&work, &record, Some(&revision)))
-            .unwrap_or_default();
-        let stops = findings
-            .iter()
-            .filter(|finding| finding.gates())
-            .map(|Finding { code, detail }| format!("{code}: {detail}"));
-        let active =
-            |entries: &[Entry]| entries.iter().filter(|entry| entry.is_active()).map(describe).collect();
+        let records = || [&record].into_iter().chain(&others);
+        let gates = records().flat_map(Record::gates).map(describe);
+        let directives = records().flat_map(|record| active(&record.directives));
         let next = &record.next_action;
         let moves = [
             format!("{} {}", next.r#move.0, next.artifact.as_deref().unwrap_or_default())
@@ -74,11 +73,11 @@ impl Site<'_> {
         let sections = [
             section(
                 "Work is stopped until the user settles these",
-                record.gates().map(describe).chain(stops).collect(),
+                self.stops(&record).into_iter().chain(gates).collect(),
                 0,
             ),
-            section("The user's directives", active(&record.directives), 5 * RESERVE),
-            section("Decisions", active(&record.decisions), RESERVE),
+            section("The user's directives", directives.collect(), 5 * RESERVE),
+            section("Decisions", active(&record.decisions).collect(), RESERVE),
             section(
                 "The next move, and where the work stood",
                 moves
@@ -88,17 +87,41 @@ impl Site<'_> {
                 RESERVE,
             ),
             section("Files changed since the note", changed, RESERVE),
-            section("Open questions", record.open_entries().map(describe).collect(), 0),
+            section(
+                "Open questions and blockers",
+                record.open_entries().map(describe).collect(),
+                RESERVE / 2,
+            ),
             section("Notes", Vec::from_iter(record.notes.as_ref().map(ToString::to_string)), 0),
             section(
                 "Files that the note points to",
                 record.working_context.iter().map(ToString::to_string).collect(),
                 0,
             ),
-            section("The user's own prompts, oldest first", prompts, 0),
+            others_named,
+            section("The user's own prompts, oldest first", prompts, 2 * RESERVE),
         ];
         Some(fit(opening, &sections))
     }
+
+    /// What gates `record` besides its entries.
+    fn stops(&self, record: &Record) -> Vec<String> {
+        let Ok(work) = self.work(&record.work_id) else { return Vec::new() };
+        let vouching = work.vouching_revision(record);
+        let damage = vouching.as_ref().err().map(|problem| {
+            Finding::new(
+                FindingCode::StoreInconsistent,
+                format!("{problem}, so this note may not be as it was written"),
+            )
+        });
+        let findings =
+            damage.into_iter().chain(self.workspace_findings(&work, record, vouching.as_ref().ok()));
+        findings.filter(Finding::gates).map(|Finding { code, detail }| format!("{code}: {detail}")).collect()
+    }
+}
+
+fn active(entries: &[Entry]) -> impl Iterator<Item = String> {
+    entries.iter().filter(|entry| entry.is_active()).map(describe)
 }
 
 fn describe(entry: &Entry) -> String {

@@ -85,18 +85,9 @@ impl Site<'_> {
         let id_after = |parent: &str| {
             digest::id("rev", &json!({ "work_id": work.id, "parent": parent, "request": request_digest }))
         };
-        let check = |current: Option<&Record>, session: &Session| {
-            self.advance(
-                current,
-                intent,
-                proof.as_ref(),
-                id_after(current.map_or(GENESIS, |record| &record.revision_id)),
-                session,
-            )
-        };
         if !work.folder.is_dir() {
             // A first intent that is refused leaves not even a folder.
-            check_base(&work, None, intent).and_then(|()| check(None, &Session::default()))?;
+            check_base(&work, None, intent).and_then(|()| self.fits(None, intent, proof.as_ref()))?;
             self.prepare_mirror(&work, mirror)?;
         }
         let _lock = work.lock()?;
@@ -115,12 +106,14 @@ impl Site<'_> {
             }
         }
         check_base(&work, current.as_ref(), intent)?;
-        check(current.as_ref(), &Session::default())?;
+        self.fits(current.as_ref(), intent, proof.as_ref())?;
         let note = self.prepare_mirror(&work, mirror)?;
 
         let moment = moment();
         let session = provenance(intent, &moment, current.is_none());
-        let Advanced { mut record, additions, transitions } = check(current.as_ref(), &session)?;
+        let revision_id = id_after(current.as_ref().map_or(GENESIS, |record| &record.revision_id));
+        let Advanced { mut record, additions, transitions } =
+            self.advance(current.as_ref(), intent, proof.as_ref(), revision_id, &session)?;
         let durability = if note.is_some() { Durability::RepoSnapshot } else { Durability::CanonicalLocal };
         let (markdown, projection_digest) = projection::render(&record, durability);
         let is_preserved =
@@ -283,11 +276,11 @@ fn last_compaction(work: &Work, newest: Option<Revision>) -> Option<Identifier> 
 
 fn store(work: &Work, Committed { record, revision, markdown, note_path, .. }: &Committed) -> Result<()> {
     let Revision { revision_id, revision_number, request_digest, .. } = revision.clone();
-    let record_text = digest::canonical(record) + "\n";
-    if record_text.len().max(markdown.len()) as u64 > LARGEST_INPUT {
+    let (record_text, revision_text) = (digest::canonical(record) + "\n", digest::canonical(revision) + "\n");
+    if record_text.len().max(revision_text.len()).max(markdown.len()) as u64 > LARGEST_INPUT {
         return Err(Refusal::new(
             RefusalCode::CommitRefused,
-            "the record would be over 16 MiB; go on under another work_id",
+            "the record or its revision would be over 16 MiB; send less, or go on under another work_id",
         ));
     }
     let put = |path: PathBuf, text: &str| replace_file(&path, text, PRIVATE).storing(&path);
@@ -298,7 +291,7 @@ fn store(work: &Work, Committed { record, revision, markdown, note_path, .. }: &
             request_digest,
             note_path: note_path.clone(),
         })?;
-        put(work.revision_path(revision_number, &revision_id), &(digest::canonical(revision) + "\n"))?;
+        put(work.revision_path(revision_number, &revision_id), &revision_text)?;
         put(work.projection_path(revision_number, &revision_id), markdown)?;
         note_path.iter().try_for_each(|note| write_mirror(note.as_ref(), markdown))?;
         put(work.record_path(), &record_text)

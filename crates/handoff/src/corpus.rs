@@ -59,16 +59,12 @@ impl Corpus {
         work.revision(record.revision_number, &record.revision_id).ok()?.map(|revision| (record, revision))
     }
 
-    /// The work that was written last, by this session if one is named.
-    pub fn latest(&self, session_id: Option<&str>) -> Option<Identifier> {
+    /// Every record that can be read, the last written first.
+    pub fn records(&self) -> Vec<Record> {
         let mut works = self.works();
         works
             .sort_by_cached_key(|work| work.record_path().metadata().and_then(|found| found.modified()).ok());
-        let is_its = |record: Record| {
-            session_id
-                .is_none_or(|wanted| record.session_ids.iter().any(|id| id.eq_ignore_ascii_case(wanted)))
-        };
-        works.into_iter().rfind(|work| work.record().ok().flatten().is_some_and(is_its)).map(|work| work.id)
+        works.iter().rev().filter_map(|work| work.record().ok()?).collect()
     }
 }
 

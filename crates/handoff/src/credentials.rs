@@ -17,7 +17,7 @@ const fn rule(kind: &'static str, clues: &'static [&'static str], pattern: &'sta
     Rule { kind, clues, pattern, compiled: OnceLock::new() }
 }
 
-static RULES: [Rule; 14] = [
+static RULES: [Rule; 15] = [
     rule(
         "a private key",
         &["private key"],
@@ -28,6 +28,7 @@ static RULES: [Rule; 14] = [
         &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"],
         r"\b(?:gh[pousr]_\w{20,}|github_pat_\w{20,})",
     ),
+    rule("a GitLab token", &["glpat-"], r"\bglpat-[\w-]{20,}"),
     rule("an AWS key id", &["akia", "asia"], r"\bA[KS]IA[0-9A-Z]{16}\b"),
     rule("an API key", &["sk-"], r"\bsk-[\w-]{20,}"),
     rule("a Stripe key", &["k_live_", "k_test_"], r"\b[sr]k_(?:live|test)_\w{16,}"),
@@ -40,12 +41,12 @@ static RULES: [Rule; 14] = [
         &["authorization"],
         r#"(?i)authorization["']?\s*[:=]\s*["']?(?:bearer|basic|token)\s+([\w.~+/=-]{8,})"#,
     ),
-    rule("a URL with a password", &["://"], r"://[^\s/:@]*:([^\s/@]+)@"),
+    rule("a URL with a password", &["://"], r"://[^\s/:@]*:([^\s/@$<*{][^\s/@]*)@"),
     rule("an npm token", &["npm_"], r"\bnpm_[A-Za-z0-9]{30,}"),
     rule(
         "an assigned password, token or key",
         &["passw", "token", "key", "secret"],
-        r#"(?i)(?:passw(?:or)?d|token|(?:api|secret|access)[ _-]?key|secret)["']?\s*[=:]\s*["']?([\w.~+/=-]{12,})"#,
+        r#"(?i)(?:passw(?:or)?d|token|(?:api|secret|access)[ _-]?key|secret)["']?\s*[=:]\s*["']?([\w.~+/=-]{12,})(?:[^\w.~+/=(-]|$)"#,
     ),
     rule(
         "a password, token or key in an option",

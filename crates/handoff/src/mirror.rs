@@ -24,26 +24,36 @@ impl Site<'_> {
     /// The note to write for `work`, provided that nothing handwritten stands there. Its folder is made.
     pub(crate) fn prepare_mirror(&self, work: &Work, mirror: &Mirror) -> Result<Option<PathBuf>> {
         let (folder, is_chosen) = match mirror {
-            Mirror::Usual if self.history.is_some() => (self.notes_in(&self.root), false),
+            Mirror::Usual if self.history.is_some_and(|history| history.takes_notes()) => {
+                (self.notes_in(&self.root), false)
+            }
             Mirror::Usual | Mirror::None => return Ok(None),
             Mirror::In(folder) => (std::path::absolute(folder).unwrap_or_else(|_| folder.clone()), true),
         };
         let note = folder.join(format!("{}.md", work.id));
         if is_chosen { fs::create_dir_all(&folder) } else { self.make_folder(&folder) }
             .map_err(|error| unwritable(&note, error))?;
-        if is_ours(&note, work) {
-            Ok(Some(note))
-        } else {
-            Err(unwritable(&note, "it was written or edited by hand, and is never overwritten"))
-        }
+        owner_of(&note, work).map_or(Ok(Some(note.clone())), |owner| {
+            Err(unwritable(&note, format_args!("{owner}, and is never overwritten")))
+        })
     }
 }
 
-/// Whether `note` is absent, or an untouched projection of `work`.
+/// Why `note` is somebody else's; `None` if it is absent, or an untouched projection of one of `work`'s revisions.
+fn owner_of(note: &Path, work: &Work) -> Option<&'static str> {
+    note.symlink_metadata().ok()?;
+    let is_latest =
+        |id: &Identifier| work.record().ok().flatten().is_some_and(|record| record.revision_id == *id);
+    let is_known = |id| is_latest(id) || work.numbered("revisions").iter().any(|(_, known)| known == id);
+    match &Projection::read(note) {
+        Ok((projection, None)) if projection.work_id == work.id && is_known(&projection.revision_id) => None,
+        Ok((_, None)) => Some("it holds a record from another store, as after a clone"),
+        _ => Some("it was written, edited or merged by hand"),
+    }
+}
+
 fn is_ours(note: &Path, work: &Work) -> bool {
-    note.symlink_metadata().is_err()
-        || Projection::read(note)
-            .is_ok_and(|(projection, finding)| projection.work_id == work.id && finding.is_none())
+    owner_of(note, work).is_none()
 }
 
 fn unwritable(note: &Path, cause: impl std::fmt::Display) -> Refusal {

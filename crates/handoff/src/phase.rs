@@ -124,7 +124,7 @@ impl Site<'_> {
         let commit = self
             .phase_commit(request, parent.as_ref())
             .map_err(|refusal| PhaseFailure::Usage(refusal.message))?;
-        let mark = unlinked_mark(&work);
+        let mark = unlinked_mark(&work, request.phase);
         let marked = work.lock().and_then(|_lock| {
             parent.iter().try_for_each(|record| self.sound_revision(&work, record).map(drop))?;
             replace_file(&mark, &relative, PRIVATE).storing(&mark)?;
@@ -195,22 +195,22 @@ impl Site<'_> {
         Ok(id)
     }
 
-    /// A phase that stops raises a gate, and the next phase that is written settles it.
+    /// A phase that stops raises a gate, which that phase settles by being written again.
     fn phase_commit(&self, request: &PhaseWrite, parent: Option<&Record>) -> crate::Result<Commit> {
         let PhaseWrite { slug, phase, preamble, grounded, session, .. } = request;
         let artifact = self.artifact_path(*phase, slug);
+        let stopped = format!("{STOPPED}{phase} says ");
         let earlier_stops =
-            parent.iter().flat_map(|record| record.gates()).filter(|gate| gate.summary.starts_with(STOPPED));
+            parent.iter().flat_map(|record| record.gates()).filter(|gate| gate.summary.starts_with(&stopped));
         let settled: Vec<_> = earlier_stops.map(|gate| json!({ "entry_id": gate.entry_id, "action": "resolve", "rationale": format!("The {phase} phase has been written since.") })).collect();
         let forks = parent
             .iter()
             .flat_map(|record| &record.decision_dossier)
-            .filter(|fork| !fork.fork.starts_with(STOPPED));
+            .filter(|fork| !fork.fork.starts_with(&stopped));
         let (mut dossier, mut entries): (Vec<Value>, Vec<Value>) =
             (forks.map(|fork| json!(fork)).collect(), Vec::new());
         if !preamble.status.proceeds() {
-            let summary =
-                format!("{STOPPED}{phase} says {}", preamble.status.with(preamble.reason.as_deref()));
+            let summary = format!("{stopped}{}", preamble.status.with(preamble.reason.as_deref()));
             entries.push(json!({ "kind": "blocker", "summary": summary, "blocks_continuation": true }));
             dossier.push(json!({ "fork": summary, "options": [{ "option": format!("Mend the cause, then run {phase} again"), "evidence": [artifact], "breaks": "nothing" }] }));
         }
@@ -239,7 +239,12 @@ impl Site<'_> {
 
     /// An artifact that was written for `work`, and that `record` has never linked.
     pub(crate) fn orphaned_artifact(&self, work: &Work, record: Option<&Record>) -> Option<Finding> {
-        let path = read_file(&unlinked_mark(work)).ok().filter(|path| file_in(&self.root, path).is_ok())?;
+        Phase::LATEST_FIRST.into_iter().find_map(|phase| self.orphan_of(phase, work, record))
+    }
+
+    fn orphan_of(&self, phase: Phase, work: &Work, record: Option<&Record>) -> Option<Finding> {
+        let path =
+            read_file(&unlinked_mark(work, phase)).ok().filter(|path| file_in(&self.root, path).is_ok())?;
         let is_linked =
             record.is_some_and(|record| record.artifact_links.iter().any(|link| *link.path == path));
         (!is_linked).then(|| {
@@ -251,6 +256,6 @@ impl Site<'_> {
     }
 }
 
-fn unlinked_mark(work: &Work) -> PathBuf {
-    work.folder.join("unlinked-artifact")
+fn unlinked_mark(work: &Work, phase: Phase) -> PathBuf {
+    work.folder.join(format!("unlinked-{phase}"))
 }

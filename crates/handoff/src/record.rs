@@ -168,6 +168,11 @@ impl Record {
             .filter(|entry| entry.is_active() && !entry.blocks_continuation)
     }
 
+    /// Whether its next move is `done`.
+    pub fn is_done(&self) -> bool {
+        self.next_action.r#move.0 == "done"
+    }
+
     /// `gated` while an active entry blocks, else `ok`.
     pub fn status(&self) -> &'static str {
         if self.gates().next().is_some() { "gated" } else { "ok" }

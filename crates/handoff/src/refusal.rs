@@ -5,6 +5,9 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use crate::credentials;
+use crate::schema::MOST_PROBLEMS;
+
 /// The result of a handoff command.
 pub type Result<T> = std::result::Result<T, Refusal>;
 
@@ -68,6 +71,18 @@ impl Refusal {
         let way_on =
             "if a sandbox keeps this command from the store, use the handoff tools of Backtrail's MCP server";
         Self::new(RefusalCode::StorageError, format!("{cause}; {way_on}"))
+    }
+
+    /// This one's code, with the problems of both.
+    pub(crate) fn joined(&self, other: &Self) -> Self {
+        let problems = [self, other]
+            .into_iter()
+            .filter_map(|refusal| refusal.extra.get("problems")?.as_array())
+            .flatten();
+        Self::of_problems(
+            self.code,
+            problems.filter_map(Value::as_str).take(MOST_PROBLEMS).map(credentials::mask).collect(),
+        )
     }
 
     pub(crate) fn of_problems(code: RefusalCode, problems: Vec<String>) -> Self {

@@ -6,11 +6,13 @@ use std::io::Read;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::advance::as_path;
 use crate::intent::{LONGEST_LIST, READING_MOVES};
 use crate::schema::{self, MOST_PROBLEMS, shown_key};
 use crate::text::{LONGEST_TEXT, shortened};
 use crate::{Dispatch, Intent, Proof, Refusal, RefusalCode, Result, credentials, read_text};
 
+const MOST_VALUES: usize = 100_000;
 const DERIVED_KEYS: [&str; 3] = ["compacted", "compaction", "expected_revision_id"];
 
 impl Intent {
@@ -72,15 +74,34 @@ impl Proof {
 fn read_json(source: impl Read, code: RefusalCode, what: &str) -> Result<(String, Value)> {
     let text =
         read_text(source).map_err(|error| Refusal::new(code, format!("cannot read {what}: {error}")))?;
+    if count_values(&text) > MOST_VALUES {
+        return Err(Refusal::new(code, format!("{what} has more than {MOST_VALUES} values")));
+    }
     let value = serde_json::from_str(&text).map_err(|error| {
         Refusal::new(code, format!("{what} is not one JSON value of at most 127 levels: {error}"))
     })?;
     Ok((text, value))
 }
 
+/// Without building them, which takes a hundred times the room of their text.
+fn count_values(json: &str) -> usize {
+    let (mut count, mut in_string, mut escaped) = (1, false, false);
+    for byte in json.bytes() {
+        count += usize::from(!in_string && byte == b',');
+        in_string ^= byte == b'"' && !escaped;
+        escaped = byte == b'\\' && !escaped;
+    }
+    count
+}
+
 /// From the text, since only that shows a key that is given twice.
 fn typed<T: DeserializeOwned>(text: &str, code: RefusalCode) -> Result<T> {
-    serde_json::from_str(text).map_err(|error| Refusal::of_problems(code, vec![error.to_string()]))
+    let twice = |error: serde_json::Error| match error.to_string() {
+        named if named.starts_with("duplicate field") => named,
+        // Any other message could quote the first of the two values, which no check has seen.
+        _ => format!("a key is given twice, near line {} column {}", error.line(), error.column()),
+    };
+    serde_json::from_str(text).map_err(|error| Refusal::of_problems(code, vec![twice(error)]))
 }
 
 /// Each field that holds a credential, with indexes from zero.
@@ -150,10 +171,10 @@ fn entry_problems(intent: &Value) -> Vec<String> {
         note(id.is_some_and(|id| !moved.insert(id)), &path, "entry_id: has a transition already");
     }
     let mut linked: BTreeSet<_> =
-        items(intent, "remove_artifact_links").filter_map(|(_, path)| path.as_str()).collect();
+        items(intent, "remove_artifact_links").filter_map(|(_, path)| path.as_str()).map(as_path).collect();
     for (path, link) in items(intent, "artifact_links") {
         note(
-            link["path"].as_str().is_some_and(|path| !linked.insert(path)),
+            link["path"].as_str().is_some_and(|path| !linked.insert(as_path(path))),
             &path,
             "path: is also linked or removed elsewhere in this intent",
         );

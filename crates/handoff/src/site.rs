@@ -22,6 +22,8 @@ pub struct Site<'a> {
 pub trait History {
     /// How `commit` stands to HEAD.
     fn ancestry(&self, commit: &str) -> Ancestry;
+    /// Whether notes are to be written in it unasked.
+    fn takes_notes(&self) -> bool;
     /// The top folders of all its worktrees.
     fn worktrees(&self) -> Vec<PathBuf>;
 }

@@ -78,10 +78,6 @@ impl Service {
         self.may_write().then(|| Authority { confirm_full, ..self.authority.clone() }).ok_or_else(off)
     }
 
-    pub(crate) fn operator(&self) -> Option<String> {
-        self.authority.operator.clone()
-    }
-
     pub(crate) fn restore(
         &self,
         workspace: &Workspace,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use backtrail_core::{Home, Workspace, printable_path};
+use backtrail_core::{Home, Place, Workspace, printable_path};
 use serde_json::Value;
 
 /// Files' names and contents, which must arrive exactly.
@@ -21,15 +21,23 @@ impl Veil {
                 folders.push((printable_path(folder).to_string(), name));
             }
         };
-        if let Some(workspace) = workspace {
-            add(workspace.root(), "<workspace>".into());
-            for (id, root) in workspace.all_roots().unwrap_or_default() {
-                add(&root, format!("<{id}>"));
-            }
-        }
+        workspace.into_iter().for_each(|workspace| add(workspace.root(), "<workspace>".into()));
         add(home.folder(), "<store>".into());
         home.environment().home().into_iter().for_each(|folder| add(folder, "~".into()));
+        for (name, folder) in
+            workspace.and_then(|workspace| workspace.known_folders().ok()).unwrap_or_default()
+        {
+            add(&folder, format!("<{name}>"));
+        }
         folders.sort_by_key(|(folder, _)| std::cmp::Reverse(folder.len()));
+        Self(folders)
+    }
+
+    /// For when the workspace at `place` cannot be opened.
+    pub fn without_store(home: &Home, place: &Place) -> Self {
+        let (Self(mut folders), Place::Near(folder) | Place::Root(folder)) = (Self::new(home, None), place);
+        let root = home.root_of(place).ok().or_else(|| std::path::absolute(folder).ok());
+        folders.splice(..0, root.map(|root| (printable_path(&root).to_string(), "<workspace>".into())));
         Self(folders)
     }
 

@@ -109,6 +109,11 @@ impl Store {
         &self.path
     }
 
+    /// Random bytes that never leave the store, for digests by which a secret must not be guessed.
+    pub fn salt(&self) -> Result<crate::ObjectId> {
+        self.one("SELECT salt FROM usage", (), |row| row.get(0))
+    }
+
     /// A number that changes whenever another connection commits.
     pub fn version(&self) -> Result<i64> {
         self.one("PRAGMA data_version", (), |row| row.get(0))

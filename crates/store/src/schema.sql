@@ -3,9 +3,10 @@
 CREATE TABLE usage (
   objects INT NOT NULL, bytes INT NOT NULL, checkpoints INT NOT NULL, entries INT NOT NULL,
   transactions INT NOT NULL,
-  max_bytes INT NOT NULL, max_checkpoints INT NOT NULL, max_entries INT NOT NULL, max_transactions INT NOT NULL
+  max_bytes INT NOT NULL, max_checkpoints INT NOT NULL, max_entries INT NOT NULL, max_transactions INT NOT NULL,
+    salt BLOB NOT NULL
 );
-INSERT INTO usage VALUES (0, 0, 0, 0, 0, 0, 0, 0, 0);
+INSERT INTO usage VALUES (0, 0, 0, 0, 0, 0, 0, 0, 0, randomblob(32));
 
 -- No ABORT and no function here: either would make SQLite copy pages aside for every insert.
 CREATE TRIGGER quota BEFORE UPDATE ON usage BEGIN
@@ -96,5 +97,5 @@ CREATE TABLE pins (checkpoint TEXT, holder TEXT, PRIMARY KEY (checkpoint, holder
 CREATE TABLE prunings (id INTEGER PRIMARY KEY, record TEXT NOT NULL);
 
 CREATE TABLE operations (
-  key BLOB PRIMARY KEY, request BLOB NOT NULL, checkpoint TEXT, step INT
+  key BLOB PRIMARY KEY, request BLOB NOT NULL, checkpoint TEXT, step INT, made INT
 ) WITHOUT ROWID;

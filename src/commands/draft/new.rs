@@ -47,6 +47,7 @@ impl New {
             backend,
             required: Vec::new(),
             show_setup: true,
+            operation_key: None,
         };
         let created = ui.working(|| workspace.create_draft(&request))?;
         let draft = &created.draft;

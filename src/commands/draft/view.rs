@@ -61,17 +61,22 @@ impl Diff {
     pub fn run(self, workspace: &Workspace, ui: &mut Ui) -> Result {
         let name = self.which.name_or_latest(workspace)?;
         let paths = in_draft(workspace, &name, &self.paths)?;
-        let roots = ui.working(|| workspace.draft_diff(&name, &paths))?;
-        let ((_, own), others) =
-            (&roots[0], roots[1..].iter().filter(|(_, comparison)| !comparison.changes.is_empty()));
+        let own = &ui.working(|| workspace.draft_diff(&name, None, &paths))?;
+        let mut others = Vec::new();
+        for id in workspace.draft_extra_roots(&name)?.into_iter().filter(|_| paths.is_empty()) {
+            let comparison = ui.working(|| workspace.draft_diff(&name, Some(&id), &[]))?;
+            others.extend((!comparison.changes.is_empty()).then_some((id, comparison)));
+        }
         ui.page();
         if ui.is_json() {
-            let other_roots: Vec<_> =
-                others.map(|(id, comparison)| json!({ "id": id, "changes": comparison.changes })).collect();
+            let other_roots: Vec<_> = others
+                .iter()
+                .map(|(id, comparison)| json!({ "id": id, "changes": comparison.changes }))
+                .collect();
             return render::diff::report(ui, &json!({ "other_roots": other_roots }), own, self.stat);
         }
         render::diff::report(ui, &(), own, self.stat)?;
-        others.into_iter().try_for_each(|(id, comparison)| {
+        others.iter().try_for_each(|(id, comparison)| {
             writeln!(ui, "{}", style(format!("# In the root {}:", printable(id))).bold())?;
             render::diff::report(ui, &(), comparison, self.stat)
         })

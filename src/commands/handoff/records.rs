@@ -129,7 +129,7 @@ impl Template {
 impl Checkpoint {
     pub fn run(self, context: &Context) -> Reply {
         let handoffs = self.corpus.open(context)?;
-        let intent = Intent::read(io::stdin(), &handoffs.site().more_moves)?;
+        let intent = handoffs.site().read_intent(io::stdin())?;
         let proof = self.compacted.map(|path| Proof::read(File::open(path))).transpose()?;
         let mirror =
             if self.no_note { Mirror::None } else { self.note_dir.map_or(Mirror::Usual, Mirror::In) };

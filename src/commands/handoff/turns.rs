@@ -2,7 +2,7 @@ use std::io::{self, BufWriter, Seek, Write};
 use std::path::PathBuf;
 
 use backtrail_agents::Transcript;
-use backtrail_core::handoff::{Refusal, RefusalCode, row};
+use backtrail_core::handoff::{Refusal, RefusalCode, credentials, row};
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
@@ -53,7 +53,8 @@ impl Turns {
             self.session,
         );
         let read = found.and_then(|transcript| {
-            let skipped = transcript.read(&mut |turn| {
+            let skipped = transcript.read(&mut |mut turn| {
+                turn.text = credentials::mask(&turn.text);
                 turns.push(&turn).and_then(|()| lines.push(&row(&[&turn.timestamp, &turn.text])))
             });
             let path = transcript.path.to_string_lossy();

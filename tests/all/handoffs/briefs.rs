@@ -144,3 +144,34 @@ fn the_skill_is_installed_and_its_example_is_accepted() {
     sandbox.ok("uninstall");
     assert!(!sandbox.at("home").exists(".claude/skills/backtrail-handoff"));
 }
+
+#[test]
+fn a_session_keeps_the_rules_of_all_that_it_wrote_or_resumed_and_its_newest_words() {
+    let sandbox = protected();
+    let (session, bystander) = (sandbox.session("claude", "s"), sandbox.session("claude", "b"));
+    sandbox.save(&rule("old", "rule of old"));
+    session.turn("go", &["echo 1 > wrong"]);
+    sandbox.undo();
+    let brief = compact(&session);
+    assert!(
+        brief.contains("- old: Title") && brief.contains("(since undone)") && !brief.contains("rule of old"),
+        "{brief}"
+    );
+
+    session.shell("backtrail handoff resolve --ref old");
+    let decisions =
+        Value::from_iter((0..40).map(|_| json!({ "kind": "decision", "summary": "x".repeat(300) })));
+    sandbox.write("../intent", first(json!({ "entries": decisions })).to_string());
+    bystander.before("backtrail handoff list");
+    sandbox.sh("CLAUDE_CODE_SESSION_ID=s backtrail handoff checkpoint < ../intent");
+    session.turn("NEVER touch prod", &[]);
+    let brief = compact(&session);
+    assert!(
+        ["note \"w\"", "rule of old", "NEVER touch prod"].iter().all(|part| brief.contains(part)),
+        "{brief}"
+    );
+    assert_eq!(compact(&bystander), "");
+
+    sandbox.at(sandbox.work_folder()).sh("rm revisions/*");
+    assert!(compact(&session).contains("store-inconsistent"));
+}

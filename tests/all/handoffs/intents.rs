@@ -158,3 +158,30 @@ fn replies_are_one_line_with_sorted_keys() {
     sandbox.run("handoff log --work-id other").refusal("record-missing");
     assert_eq!(sandbox.run("handoff frobnicate").exits(2).stdout, "");
 }
+
+#[test]
+fn problems_with_the_record_come_with_the_others_and_nothing_is_echoed_or_stored() {
+    let sandbox = repository();
+    let mut intent = later(json!({ "next": "cook", "artifact_links": [{ "path": "missing" }] }));
+    let problems = sandbox.offer(&intent).refusal("invalid-intent")["problems"].to_string();
+    assert!(
+        [".artifact:", ".orientation:", ".working_context:", "artifact_links[1].path"]
+            .iter()
+            .all(|path| problems.contains(path)),
+        "{problems}"
+    );
+    intent["next"] = "continue".into();
+    sandbox.offer(&intent).refusal("invalid-intent");
+    let token = format!("ghp_{}", "a".repeat(36));
+    sandbox
+        .feed("handoff checkpoint", format!(r#"{{"work_id":"w","entries":"{token}","entries":[]}}"#))
+        .never_says(&token)
+        .says("twice");
+    sandbox
+        .feed("handoff checkpoint", format!(r#"{{"x":[{}0]}}"#, "0,".repeat(100_000)))
+        .refusal("invalid-json");
+    assert!(!sandbox.outside("store/projects").exists());
+    sandbox.save(&first(
+        json!({ "notes": "token = parse_next_token(stream), at postgres://user:${PASS}@host" }),
+    ));
+}

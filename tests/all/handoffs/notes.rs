@@ -1,5 +1,7 @@
 //! Handwritten notes and preambles.
 
+use serde_json::json;
+
 use super::repository;
 use crate::support::Sandbox;
 
@@ -112,4 +114,25 @@ fn a_rendered_preamble_parses_back() {
         let ran = sandbox.run(&format!("handoff {line}")).exits(code);
         assert!(ran.stdout.is_empty() && ran.stderr.starts_with("ERROR: "), "{ran:?}");
     }
+}
+
+#[test]
+fn a_clone_keeps_the_committed_note_and_a_draft_does_not_conflict_over_it() {
+    let sandbox = repository();
+    sandbox.save(&super::first(super::gate()));
+    sandbox.sh("git add -A; git commit -qm note; git clone -q . ../clone; backtrail draft new try");
+    let clone = sandbox.at("clone");
+    assert!(
+        clone.offer(&super::first(json!({}))).refusal("note-unwritable")["message"]
+            .to_string()
+            .contains("another store")
+    );
+    assert_eq!(clone.git_state().lines().filter(|line| line.starts_with("1 ")).count(), 0);
+
+    sandbox
+        .at(sandbox.ok("draft path try").stdout.trim())
+        .save(&super::later(json!({ "notes": "In the draft." })));
+    sandbox.save(&super::later(json!({ "notes": "In trunk." })));
+    sandbox.ok("draft apply try --confirm");
+    assert!(sandbox.read(".cheese/notes/w.md").contains("In trunk."));
 }

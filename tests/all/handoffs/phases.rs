@@ -27,6 +27,8 @@ fn a_phase_writes_its_artifact_and_one_revision() {
     phase(&sandbox, "--phase press --next age --status 'halt: red'").ok();
     let resolved = sandbox.handoff("wheypoint-resolve --ref w");
     assert_eq!([&resolved["outcome"], &resolved["record"]["working_context"][0]], ["gated", "src/a.txt#1-1"]);
+    phase(&sandbox, "--phase age --next cure --status ok").ok();
+    assert!(sandbox.verdict("w").starts_with("gated"), "another phase does not settle the halt");
     phase(&sandbox, "--phase press --next age --status ok").ok();
     assert_eq!((sandbox.verdict("w"), sandbox.exists(".cheese/notes")), ("authoritative".into(), false));
     sandbox.write(".cheese/cook/w.md", "edited");

@@ -20,6 +20,7 @@ fn claude_with_mid_turn_prompts_and_without_injected_text() {
         super::over(json!({ "type": "user", "message": { "content": text } }), more)
     };
     let queued = |kind: &str| json!({ "type": "attachment", "attachment": { "type": "queued_command", "prompt": "mid-turn", "commandMode": "prompt", "origin": { "kind": kind } } });
+    let rejection = "The user doesn't want to proceed with this tool use. Rejected. To tell you how to proceed, the user said:\nnot the lockfile";
     let image = json!([{ "type": "image", "source": { "data": "x".repeat(6 << 20) } }, { "type": "text", "text": "see this" }]);
     let history = lines(&[
         user("<system-reminder>x</system-reminder> first", json!({ "origin": { "kind": "human" } })),
@@ -35,6 +36,12 @@ fn claude_with_mid_turn_prompts_and_without_injected_text() {
             json!({}),
         ),
         json!({ "type": "user", "message": { "content": image } }),
+        user(
+            "<system-reminder><command-args>not mine</command-args></system-reminder><ide_opened_file>x</ide_opened_file>",
+            json!({}),
+        ),
+        user("[Request interrupted by user]\nstop token=abcdefghijklmnop", json!({ "isMeta": null })),
+        json!({ "type": "user", "message": { "content": [{ "type": "tool_result", "content": rejection }] } }),
         json!({ "type": "system", "message": "of another shape", "content": 1 }),
         json!({ "type": "user", "message": { "content": [{ "type": "tool_result", "content": [{ "type": "text", "text": "output" }] }] } }),
     ]);
@@ -44,9 +51,9 @@ fn claude_with_mid_turn_prompts_and_without_injected_text() {
         format!(".claude/projects/{folder}/abc.jsonl"),
         format!("\u{feff}{history}{cut}\n{{\"type\":"),
     );
-    assert!(
-        turns(&sandbox, "--session abc").starts_with("first|mid-turn|/fix the parser|see this|half \u{fffd}")
-    );
+    assert!(turns(&sandbox, "--session abc").starts_with(
+        "first|mid-turn|/fix the parser|see this|stop token=***|not the lockfile|half \u{fffd}"
+    ));
     assert_eq!(sandbox.handoff("turns --session abc")["skipped_lines"], 1);
     assert_eq!(sandbox.run("handoff turns").refusal("session-required")["candidates"][0]["session"], "abc");
     sandbox.run("handoff turns --session ../abc").refusal("invalid-session");

@@ -84,7 +84,7 @@ fn a_host_steps_previews_rewinds_undoes_redoes_and_forks() {
     api.post(&at("/rewind"), write(&cursor(), "d", target)).refused(403, "POLICY_DENIED", "read_only");
     let foreign = json!({ "target_checkpoint_id": forked["checkpoint"]["id"], "expected_current_checkpoint_id": cursor() });
     api.post(&at("/preview"), foreign).refused(404, "NOT_FOUND", "does not belong");
-    api.call("DELETE", &run, &[], "").data(200);
+    api.post(&format!("{run}/remove"), json!({ "confirm": true })).data(200);
     api.call("GET", &run, &[], "").refused(404, "NOT_FOUND", "no Run");
 }
 
@@ -122,6 +122,8 @@ fn sixty_four_clients_with_one_key_cause_one_write() {
         };
         std::thread::scope(|scope| [(); 64].map(|()| scope.spawn(one)).map(|client| client.join().unwrap()))
     };
+    let run = at_once("/runs", json!({ "name": "host" }), 201);
+    assert!(run.iter().all(|made| made["id"] == "r2"));
     let captured = at_once(OWN, json!({ "title": "once" }), 201);
     assert!(captured.iter().all(|checkpoint| *checkpoint == captured[0]));
     let rewind = json!({ "target_checkpoint_id": first, "expected_current_checkpoint_id": captured[0]["id"], "confirm": true });
@@ -142,12 +144,10 @@ fn pages_of_the_timeline_list_each_entry_once_while_history_grows() {
         sandbox.step(&format!("echo {number} > File{}", number % 3));
     }
     let api = Api::start(&sandbox, "");
-    let whole = api.get(OWN);
     for limit in [1, 2, 5] {
-        let mut pages = vec![api.get(&format!("{OWN}?limit={limit}"))];
-        if limit == 5 {
-            sandbox.step("touch later");
-        }
+        sandbox.sh("backtrail capture -t one; backtrail capture -t two");
+        let (whole, mut pages) = (api.get(OWN), vec![api.get(&format!("{OWN}?limit={limit}"))]);
+        sandbox.step(&format!("touch later{limit}"));
         while let Some(next) = pages.last().unwrap()["next_page"].as_str() {
             pages.push(api.get(&format!("{OWN}?limit={limit}&page={next}")));
         }
@@ -210,7 +210,10 @@ fn diffs_are_paged_and_hold_no_secret_and_no_host_path() {
 fn a_draft_is_applied_only_as_it_was_reviewed() {
     let sandbox = Sandbox::repository(&[("f", "1\n")]);
     let api = Api::with_control(&sandbox);
-    api.post("/runs/w1/drafts", json!({ "label": "try it" })).data(201);
+    let [made, again] = [(); 2].map(|()| {
+        api.post("/runs/w1/drafts", json!({ "label": "try it", "operation_key": "new" })).data(201)
+    });
+    assert_eq!(made["checkpoint"], again["checkpoint"]);
     let (draft, path) =
         (sandbox.at(sandbox.ok("draft path 'try it'").stdout.trim()), "/runs/w1/drafts/try%20it");
     draft.write("f", "2\n");
@@ -281,10 +284,17 @@ fn the_stream_tells_of_new_events_and_resumes() {
                 .lines();
         lines.filter_map(|line| serde_json::from_str::<Value>(line.unwrap().strip_prefix("data:")?).ok())
     };
-    let live = follow("");
+    let long = api.post("/runs/r1/steps", json!({ "kind": "command_batch", "title": "long" })).data(201);
+    let (mut live, other) = (follow(""), api.post("/runs", json!({ "name": "other" })).data(201));
+    assert_eq!((&long["id"], &other["id"]), (&json!("s1"), &json!("r2")));
     let titles: Vec<_> = (0..40).map(|number| format!("n{number}")).collect();
-    titles.iter().for_each(|title| drop(sandbox.ok(&format!("capture -t {title}"))));
-    let told = json!(live.take(40).collect::<Vec<_>>());
+    titles.iter().for_each(|title| drop(sandbox.ok(&format!("--run r2 capture -t {title}"))));
+    let told = json!(live.by_ref().take(40).collect::<Vec<_>>());
+    api.post("/runs/r1/steps/s1/end", json!({})).data(200);
+    assert_eq!(
+        live.next().map(|ended| ended["status"] == "completed" && ended["step_id"] == "s1"),
+        Some(true)
+    );
     assert_eq!(strings(&told, "title"), titles);
     assert_eq!(
         strings(&json!(follow(told[1]["at"].as_str().unwrap()).take(38).collect::<Vec<_>>()), "title"),

@@ -13,6 +13,11 @@ fn a_rewind_of_ticked_files_is_previewed_and_then_confirmed() {
     browser.click(".file:last-of-type input");
     browser.press("body", "p");
     browser.sees("#changes", "b\\nc");
+    browser.sees("#changes .plus", "1");
+    browser.click("[data-back]");
+    browser.sees(".file:has(:checked)", "b\\nc");
+    browser.press("body", "p");
+    browser.sees("#changes", "");
     assert_eq!(sandbox.read("b\nc"), "2\n");
     browser.click("#confirm:enabled");
     browser.sees("#done", "Done");

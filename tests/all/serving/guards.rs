@@ -52,6 +52,7 @@ fn malformed_requests_are_refused_by_name_and_write_nothing() {
         ("/rewind", rewind(""), "confirm"),
         ("/rewind", rewind(r#","confirm":false"#), "confirm"),
         ("/rewind", rewind(r#","confirm":true,"options":{"paths":["/etc"]}"#), "options.paths[0]"),
+        ("/undo/preview", r#"{"expected_current_checkpoint_id":"@"}"#.into(), "not the id"),
         ("/undo", r#"{"operation_key":"a","confirm":true}"#.into(), "expected_current_checkpoint_id"),
     ] {
         api.call("POST", &format!("{OWN}{tail}"), &[], &body).refused(400, "INVALID_ARGUMENT", naming);
@@ -78,7 +79,8 @@ fn without_permission_control_no_file_is_written() {
     sandbox.step("echo 2 > f; backtrail --version");
     sandbox.ok("draft new try");
     let (before, api) = (sandbox.picture(), Api::start(&sandbox, ""));
-    let plain = json!({ "expected_current_checkpoint_id": "@", "operation_key": "k", "confirm": true });
+    let plain =
+        json!({ "expected_current_checkpoint_id": sandbox.capture(), "operation_key": "k", "confirm": true });
     let mut aimed = plain.clone();
     aimed["target_checkpoint_id"] = "before:s1".into();
     let digest = api.post("/runs/w1/drafts/try/preview", json!({})).data(200)["plan_digest"].take();

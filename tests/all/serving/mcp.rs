@@ -132,6 +132,15 @@ fn with_permission_control_exactly_what_was_previewed_is_done() {
             .unwrap_err()
             .starts_with("CONFLICT")
     );
+    sandbox.sh("backtrail protect .env; echo 1 > .env; backtrail capture -t secret; echo 2 > .env");
+    let stale = client.plan(json!({ "action": "rewind", "target": "secret" }));
+    sandbox.write(".env", "3");
+    assert!(
+        client
+            .call("rewind", json!({ "target": "secret", "plan": stale }))
+            .unwrap_err()
+            .starts_with("CONFLICT")
+    );
     let plan = client.plan(json!({ "action": "undo" }));
     client.call("undo", json!({ "plan": plan })).unwrap();
     assert!(sandbox.read("f") == "1\n" && sandbox.exists("mine"));

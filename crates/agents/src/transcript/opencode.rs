@@ -57,8 +57,21 @@ fn pass_on(milliseconds: Option<i64>, text: &str, receive: Receive<'_>) -> io::R
 #[serde(default)]
 struct Exported {
     info: Info,
-    messages: Vec<Exported>,
+    messages: Vec<Typed>,
     parts: Vec<Part>,
+}
+
+/// What is kept of a message once it has been read: its time, and the user's words if it is the user's.
+#[derive(Deserialize)]
+#[serde(from = "Exported")]
+struct Typed(Option<i64>, String);
+
+impl From<Exported> for Typed {
+    fn from(Exported { info, parts, .. }: Exported) -> Self {
+        let typed =
+            parts.iter().filter(|part| info.role == "user" && part.r#type == "text" && !part.synthetic);
+        Self(info.time.created, typed.map(|part| part.text.to_string()).collect::<Vec<_>>().join("\n"))
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -83,19 +96,11 @@ struct Part {
     synthetic: bool,
 }
 
-/// Tools' output is passed over as it is read; the texts are held until the end.
+/// The user's words are held until the end.
 pub fn read_export(source: impl Read, receive: Receive<'_>) -> io::Result<()> {
-    let session: Exported = serde_json::from_reader(source)?;
-    let mut turns = session
-        .messages
+    let Exported { info, messages, .. } = serde_json::from_reader(source)?;
+    messages
         .iter()
-        .filter(|message| session.info.parent_id.is_none() && message.info.role == "user");
-    turns.try_for_each(|message| {
-        let typed = message
-            .parts
-            .iter()
-            .filter(|part| part.r#type == "text" && !part.synthetic)
-            .map(|part| part.text.to_string());
-        pass_on(message.info.time.created, &typed.collect::<Vec<_>>().join("\n"), receive)
-    })
+        .filter(|_| info.parent_id.is_none())
+        .try_for_each(|Typed(at, text)| pass_on(*at, text, receive))
 }

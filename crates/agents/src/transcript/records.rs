@@ -13,13 +13,16 @@ use super::{Receive, UserTurn, lines, without_tag};
 /// What Claude Code puts among the user's words.
 const INJECTED: [&str; 7] = [
     "system-reminder",
+    "ide_opened_file",
+    "ide_selection",
     "task-notification",
     "local-command-caveat",
     "local-command-stdout",
     "local-command-stderr",
-    "command-message",
-    "command-name",
 ];
+/// Claude Code puts what the user types when rejecting a tool into that tool's result, between these.
+const REJECTION: [&str; 2] =
+    ["The user doesn't want to proceed with this tool use.", "To tell you how to proceed, the user said:"];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -34,9 +37,9 @@ pub struct Record {
     origin: Option<Box<Record>>,
     prompt: Option<Words>,
     command_mode: Option<String>,
-    is_meta: bool,
-    is_compact_summary: bool,
-    is_sidechain: bool,
+    is_meta: Option<bool>,
+    is_compact_summary: Option<bool>,
+    is_sidechain: Option<bool>,
     row_source: Option<String>,
     payload: Option<Payload>,
 }
@@ -76,9 +79,7 @@ impl Record {
     }
 
     fn is_from_the_user(&self) -> bool {
-        let is_injected = self.is_meta
-            || self.is_compact_summary
-            || self.is_sidechain
+        let is_injected = [self.is_meta, self.is_compact_summary, self.is_sidechain].contains(&Some(true))
             || self.row_source.as_deref() == Some("harness");
         !is_injected && self.origin.as_ref().is_none_or(|origin| origin.kind.as_deref() == Some("human"))
     }
@@ -116,20 +117,23 @@ impl Record {
 }
 
 fn typed_to_claude(text: &str) -> Option<String> {
+    let text = INJECTED.iter().fold(text.to_owned(), |text, tag| without_tag(&text, tag));
+    let text: String =
+        text.split_inclusive('\n').filter(|line| !line.starts_with("[Request interrupted by user")).collect();
     let inside =
         |tag: &str| Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0.trim());
     // What follows a slash command is the user's; the bare command says nothing.
     let command = inside("command-args")
         .filter(|words| !words.is_empty())
         .map(|words| format!("{} {words}\n", inside("command-name").unwrap_or_default()));
-    let rest =
-        INJECTED.iter().chain(&["command-args"]).fold(text.to_owned(), |text, tag| without_tag(&text, tag));
+    let rest = ["command-message", "command-name", "command-args"]
+        .iter()
+        .fold(text.clone(), |text, tag| without_tag(&text, tag));
     let is_skill =
         |path: &str| path.split_once('\n').is_none_or(|(_, body)| body.trim_start().starts_with("# "));
-    let is_output =
-        ["<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>", "[Request interrupted by user"]
-            .iter()
-            .any(|opening| rest.trim_start().starts_with(opening));
+    let is_output = ["<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>"]
+        .iter()
+        .any(|opening| rest.trim_start().starts_with(opening));
     (!is_output && !rest.trim().strip_prefix("Base directory for this skill: /").is_some_and(is_skill))
         .then(|| command.unwrap_or_default() + &rest)
 }
@@ -156,9 +160,13 @@ impl<'de> Visitor<'de> for Words {
         #[derive(Deserialize)]
         struct Block {
             text: Option<BString>,
+            content: Option<Words>,
         }
         let mut texts = Vec::new();
-        while let Some(Block { text }) = blocks.next_element()? {
+        while let Some(Block { text, content }) = blocks.next_element()? {
+            texts.extend(content.and_then(|result| {
+                Some(result.0.strip_prefix(REJECTION[0])?.split_once(REJECTION[1])?.1.to_owned())
+            }));
             texts.extend(text.map(|text| text.to_string()));
         }
         Ok(Self(texts.join("\n")))

@@ -84,6 +84,7 @@ impl Workspace {
                     is_brief_due: false,
                     last_compaction: None,
                     handoff_call: None,
+                    resumed: Vec::new(),
                 };
                 self.home().remember_root(event, self.root());
                 ledger.put_session(&session).map(|()| session)

@@ -15,6 +15,7 @@ use super::copying::{CopiedRoot, Copying, copy_plainly};
 use super::{Backend, Capability, Draft, DraftEvent, DraftSeed, DraftState, lock_name, pointers};
 use crate::error::IoContext;
 use crate::ledger::{DraftRecord, DraftRoot, Folders, Role, RootWorkspaces};
+use crate::operation::{Earlier, Operation};
 use crate::provenance::Provenance;
 use crate::settings::ExtraRoot;
 use crate::{Checkpoint, Code, Error, Phase, Result, Timestamp, Trigger, Workspace, WorkspaceId};
@@ -41,6 +42,8 @@ pub struct NewDraft {
     pub required: Vec<Capability>,
     /// Lets the set-up command write to this process's standard error.
     pub show_setup: bool,
+    /// Makes a retry return the first draft.
+    pub operation_key: Option<String>,
 }
 
 /// A draft that has just been made.
@@ -63,6 +66,28 @@ pub(super) struct Ready {
 impl Workspace {
     /// Makes a draft of trunk. A named Run moves into it; otherwise it gets a Run of its own.
     pub fn create_draft(&self, request: &NewDraft) -> Result<CreatedDraft> {
+        let asked =
+            ("draft", &request.label, request.seed, &request.from, request.with_generated, &request.backend);
+        let Some(operation) = Operation::new(self, request.operation_key.as_deref(), &asked)? else {
+            return self.create_new_draft(request);
+        };
+        let _one_at_a_time = self.project.lock("keyed-drafts", LockMode::Exclusive)?;
+        if let Some(Earlier { checkpoint: Some(first), made: Some(id), .. }) =
+            operation.earlier(self.ledger())?
+        {
+            return Ok(CreatedDraft {
+                draft: self.draft(&WorkspaceId(id).to_string())?,
+                checkpoint: self.ledger().checkpoint(first)?,
+                warnings: Vec::new(),
+            });
+        }
+        let created = self.create_new_draft(request)?;
+        self.project
+            .write(|ledger| operation.record_made(ledger, Some(created.checkpoint.id), created.draft.id.0))?;
+        Ok(created)
+    }
+
+    fn create_new_draft(&self, request: &NewDraft) -> Result<CreatedDraft> {
         self.home().refuse_inside_draft("make a draft")?;
         self.clear_half_made_drafts()?;
         self.check_label(request.label.as_deref(), None)?;

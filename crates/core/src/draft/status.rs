@@ -3,7 +3,7 @@
 use backtrail_snapshot::diff::{Change, changes};
 use backtrail_snapshot::plan::{Move, Plan};
 use backtrail_snapshot::tree::TreeId;
-use backtrail_snapshot::{PathSet, RelPath};
+use backtrail_snapshot::{PathSet, RelPath, printable};
 use backtrail_store::Staging;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -13,7 +13,7 @@ use super::base::{recorded_base, unresolved};
 use super::crossing::MOST_LEFT_ALONE;
 use crate::ledger::{DraftRecord, DraftRoot};
 use crate::restore::RootChanges;
-use crate::{Comparison, LeftAlone, Result, Summary, Workspace};
+use crate::{Code, Comparison, Error, LeftAlone, Result, Summary, Workspace};
 
 /// A draft with what it has changed. If its folder is gone, that is as of its last checkpoint.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -75,29 +75,31 @@ impl Workspace {
         })
     }
 
-    /// Compares a draft's base with what it would land: for trunk, and unless `paths` are named, for each extra
-    /// root by its id.
-    pub fn draft_diff(&self, name: &str, paths: &[RelPath]) -> Result<Vec<(String, Comparison<'_>)>> {
-        let record = self.draft_record(name)?;
-        let compare = |root: &DraftRoot| {
-            let (objects, objects_stay) = (Staging::scratch(self.project.store()), self.begin_reading()?);
-            let (base, plan) = self.changes_of(&objects, &record, root, paths)?;
-            Ok((
-                root.name.clone(),
-                Comparison::new(
-                    objects,
-                    objects_stay,
-                    (None, base),
-                    (None, plan.target),
-                    PathSet::everything(),
-                )?,
-            ))
+    /// Compares a draft's base with what it would land: in trunk, or in the extra root with this id.
+    pub fn draft_diff(&self, name: &str, root: Option<&str>, paths: &[RelPath]) -> Result<Comparison<'_>> {
+        let (record, id) = (self.draft_record(name)?, root.unwrap_or_default());
+        let unknown = || {
+            Error::new(
+                Code::NotFound,
+                format!("the draft lands in no root \"{}\"", printable(id)),
+                "its status names those that it has changed",
+            )
         };
-        self.landing_roots(&record)?
-            .into_iter()
-            .filter(|root| paths.is_empty() || root.name.is_empty())
-            .map(compare)
-            .collect()
+        let root =
+            self.landing_roots(&record)?.into_iter().find(|root| root.name == id).ok_or_else(unknown)?;
+        let (objects, objects_stay) = (Staging::scratch(self.project.store()), self.begin_reading()?);
+        let (base, plan) = self.changes_of(&objects, &record, root, paths)?;
+        Comparison::new(objects, objects_stay, (None, base), (None, plan.target), PathSet::everything())
+    }
+
+    /// The ids of the extra roots that a draft lands in.
+    pub fn draft_extra_roots(&self, name: &str) -> Result<Vec<String>> {
+        Ok(self
+            .landing_roots(&self.draft_record(name)?)?
+            .iter()
+            .skip(1)
+            .map(|root| root.name.clone())
+            .collect())
     }
 
     fn changes_of(

@@ -1,6 +1,6 @@
 //! Gathers what a session is told when it has lost its context.
 
-use backtrail_handoff::{self as handoff, Brief, Identifier};
+use backtrail_handoff::{self as handoff, Brief, Record};
 use backtrail_store::Staging;
 
 use super::{ChangedSince, Handoffs};
@@ -22,28 +22,39 @@ impl Handoffs {
         let is_wanted =
             |session: &&Session| wanted.map_or(named.is_none(), |id| session.id().eq_ignore_ascii_case(id));
         let session = sessions.iter().filter(is_wanted).max_by_key(|session| session.told_until);
-        let own = |corpus: &handoff::Corpus| corpus.latest(wanted.or(session.map(Session::id)));
-        // Somebody who asks by hand wants the latest note, even if they wrote it outside any session.
-        let latest = |corpus: &handoff::Corpus| {
-            own(corpus).or_else(|| corpus.latest(None).filter(|_| wanted.is_none()))
-        };
-        Ok(self.brief_of(
-            named.as_ref().map(|record| record.work_id.clone()).or_else(|| latest(site.corpus.as_ref()?)),
-            session,
-        ))
+        let (mut own, mut others) = self.records_of(wanted.or(session.map(Session::id)), session);
+        match named {
+            Some(record) => own = vec![record],
+            // Somebody who asks by hand wants the latest note, even if they wrote it outside any session.
+            None if own.is_empty() && wanted.is_none() => own.extend(others.drain(..others.len().min(1))),
+            None => {}
+        }
+        Ok(self.brief_of(own, others, session))
     }
 
-    /// Only ever from the session's own record.
+    /// Only ever from the session's own records.
     pub(crate) fn brief_for(&self, session: &Session) -> Option<String> {
-        self.brief_of(self.site().corpus?.latest(Some(session.id())), Some(session))
+        let (own, others) = self.records_of(Some(session.id()), Some(session));
+        self.brief_of(own, others, Some(session))
     }
 
-    fn brief_of(&self, work_id: Option<Identifier>, session: Option<&Session>) -> Option<String> {
-        let site = self.site();
-        let current = work_id.and_then(|id| site.corpus.as_ref()?.current(&id));
+    /// Those that a session has written or resumed, and the rest; the last written first.
+    fn records_of(&self, id: Option<&str>, session: Option<&Session>) -> (Vec<Record>, Vec<Record>) {
+        let is_own = |record: &Record| {
+            record.session_ids.iter().any(|writer| id.is_some_and(|id| writer.eq_ignore_ascii_case(id)))
+                || session.is_some_and(|session| session.resumed.contains(&record.work_id))
+        };
+        self.site().corpus.iter().flat_map(handoff::Corpus::records).partition(is_own)
+    }
+
+    fn brief_of(&self, own: Vec<Record>, others: Vec<Record>, session: Option<&Session>) -> Option<String> {
+        let (site, mut own) = (self.site(), own.into_iter());
+        let current = own.next();
+        let mut others = if current.is_some() { own.collect() } else { others };
+        others.retain(|other| !other.is_done());
         let listed = |ChangedSince { count, changes }| {
             let more = (count > changes.len()).then(|| format!("and {} more", count - changes.len()));
-            changes.iter().map(|change| format!("{} ({})", change.path, change.kind)).chain(more).collect()
+            changes.iter().map(|change| format!("{} ({})", change.place(), change.kind)).chain(more).collect()
         };
         let turns = self
             .workspace()
@@ -54,7 +65,7 @@ impl Handoffs {
         site.render_brief(Brief {
             changed_files: current
                 .as_ref()
-                .and_then(|(_, revision)| self.changed_since(revision))
+                .and_then(|record| self.changed_since(&site.corpus.as_ref()?.current(&record.work_id)?.1))
                 .map(listed),
             turns: recent.filter_map(|turn| self.workspace()?.describe_turn(turn).ok()?).collect(),
             prompts: turns
@@ -63,6 +74,7 @@ impl Handoffs {
                 .filter(|prompt| !prompt.is_empty())
                 .collect(),
             current,
+            others,
         })
     }
 }
@@ -71,8 +83,19 @@ impl Workspace {
     /// `None` for a turn that changed no file.
     fn describe_turn(&self, TurnRecord { turn, .. }: &TurnRecord) -> Result<Option<String>> {
         let objects = Staging::scratch(self.project.store());
-        let (from, to, paths) =
-            self.stretch_of(&objects, &self.ledger().steps_of_turn(self.id(), turn.id)?)?;
+        let steps = self.ledger().steps_of_turn(self.id(), turn.id)?;
+        let (from, to, paths) = self.stretch_of(&objects, &steps)?;
+        let mut newer_and_own = self
+            .ledger()
+            .history_with_undoing(self.id())
+            .flatten()
+            .take_while(|(step, _)| steps.last().is_some_and(|oldest| step.id() >= oldest.id()));
+        let fate = if newer_and_own.any(|(step, undone)| undone && step.transaction.turn_id == Some(turn.id))
+        {
+            " (since undone)"
+        } else {
+            ""
+        };
         let changed = backtrail_snapshot::diff::differences(&objects, from.1, to.1, &paths)?;
         let names: Vec<_> = changed
             .iter()
@@ -85,7 +108,7 @@ impl Workspace {
         let files = Summary::between(&objects, from.1, to.1, &paths)?.files;
         Ok((files > 0).then(|| {
             format!(
-                "{} \"{title}\" changed {}: {}",
+                "{} \"{title}\"{fate} changed {}: {}",
                 turn.id,
                 crate::text::count(files as usize, "file"),
                 names.join(", ")

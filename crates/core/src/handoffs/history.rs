@@ -44,6 +44,11 @@ impl History for Handoffs {
         }
     }
 
+    // A draft's note would conflict with trunk's when the draft is applied.
+    fn takes_notes(&self) -> bool {
+        self.workspace().is_none_or(|workspace| workspace.record.role != Role::Draft)
+    }
+
     fn worktrees(&self) -> Vec<PathBuf> {
         self.layout.iter().flat_map(Layout::worktrees).collect()
     }

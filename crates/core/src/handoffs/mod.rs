@@ -143,6 +143,10 @@ impl Handoffs {
 
     /// Commits an intent, with a checkpoint of the files as they are.
     pub fn commit(self, request: &Commit) -> handoff::Result<Committed> {
+        if self.project.is_none() && self.corpus.is_none() {
+            // An intent that is refused leaves not even a store.
+            self.site().fits(None, &request.intent, request.proof.as_ref())?;
+        }
         let this = self.with_store()?;
         let work = &request.intent.work_id;
         this.site().commit(request, &|| this.moment(work)).inspect(|_| this.release_older(work))
@@ -165,6 +169,7 @@ impl Handoffs {
         let here = here.canonicalize().unwrap_or_else(|_| self.root.clone());
         let resolved = self.site().resolve(reference, &here, self.home.environment().home(), only_notes);
         let changed_since = resolved.revision.as_ref().and_then(|revision| self.changed_since(revision));
+        resolved.record.iter().for_each(|record| _ = self.note_resumption(&record.work_id));
         Resumption { resolved, changed_since }
     }
 

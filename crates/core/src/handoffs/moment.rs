@@ -6,6 +6,7 @@ use backtrail_handoff::{Identifier, Moment, Session};
 use backtrail_store::{Commit, Staging};
 
 use super::Handoffs;
+use crate::ledger::{self, Ledger};
 use crate::locked::Sight;
 use crate::provenance::Provenance;
 use crate::{CheckpointId, Phase, Result, Trigger, Workspace};
@@ -51,8 +52,23 @@ impl Handoffs {
         }
     }
 
-    /// The session whose hook has announced a call to a handoff command, or that the environment names.
-    pub(super) fn writing_session(&self, work: &str) -> Session {
+    /// Has the session that is calling get this work's brief from now on. If this fails, it is only told the name.
+    pub(super) fn note_resumption(&self, work: &Identifier) -> Option<()> {
+        let (workspace, key) = (self.workspace()?, self.calling_session(work)?);
+        let lacks_it =
+            |ledger: Ledger<'_>| ledger.session(&key).ok()?.filter(|session| !session.resumed.contains(work));
+        lacks_it(workspace.ledger())?;
+        let add = |ledger: Ledger<'_>| {
+            lacks_it(ledger).map_or(Ok(()), |mut session| {
+                session.resumed.push(work.clone());
+                ledger.put_session(&session)
+            })
+        };
+        workspace.project.write_unsynced(add).ok()
+    }
+
+    /// The key of the session that the environment names, or whose hook has announced a call to a handoff command.
+    fn calling_session(&self, work: &str) -> Option<String> {
         let named = SESSION_VARIABLES.iter().find_map(|(agent, name)| {
             Some(format!("{agent}:{}", self.home.environment().get(name)?.to_str()?))
         });
@@ -61,10 +77,21 @@ impl Handoffs {
         let calls = sessions.iter().filter_map(|session| {
             Some((session, session.handoff_call.as_ref().filter(|call| call.0.age() < LONGEST_WAIT)?))
         });
-        let likeliest = calls.max_by_key(|(session, (at, line))| {
-            (Some(&session.key) == named.as_ref(), line.contains(work), *at)
-        });
-        let key = likeliest.map(|(session, _)| session.key.clone()).or(named).unwrap_or_default();
+        let names_work = |line: &str| {
+            line.split(|next: char| !next.is_ascii_alphanumeric() && !"-_".contains(next))
+                .any(|word| word == work)
+        };
+        // An agent that another one started inherits that one's variable, so a call that names the work comes first.
+        let rank = |(session, (at, line)): &(&ledger::Session, &(crate::Timestamp, String))| {
+            (Some(&session.key) == named.as_ref(), names_work(line), *at)
+        };
+        let likeliest =
+            calls.max_by_key(rank).filter(|call| named.is_none() || !matches!(rank(call), (false, false, _)));
+        likeliest.map(|(session, _)| session.key.clone()).or(named)
+    }
+
+    pub(super) fn writing_session(&self, work: &str) -> Session {
+        let key = self.calling_session(work).unwrap_or_default();
         let (harness, id) = key.split_once(':').unwrap_or_default();
         Identifier::parse(&id.to_lowercase())
             .map(|id| Session { harness: Some(harness.into()), session_id: Some(id), captured_at: None })

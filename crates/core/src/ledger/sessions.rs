@@ -21,6 +21,8 @@ pub struct Session {
     pub last_compaction: Option<String>,
     /// When it began a call that may write a handoff, and that call's text.
     pub handoff_call: Option<(Timestamp, String)>,
+    /// The handoffs that it has resolved, and so works under.
+    pub resumed: Vec<backtrail_handoff::Identifier>,
 }
 
 impl Session {

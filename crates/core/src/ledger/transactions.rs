@@ -423,6 +423,19 @@ impl Ledger<'_> {
         )
     }
 
+    /// A workspace's steps, newest first, each with whether a later one has taken it back.
+    pub fn history_with_undoing(self, workspace: WorkspaceId) -> impl Iterator<Item = Result<(Step, bool)>> {
+        let mut undone = std::collections::BTreeSet::new();
+        self.history(Span { workspace, run: None }).map(move |step| {
+            let step = step?;
+            let is_undone = undone.contains(&step.id());
+            if !is_undone && step.takes_back(PathSet::everything()) {
+                undone.extend(step.transaction.reverses.iter().copied());
+            }
+            Ok((step, is_undone))
+        })
+    }
+
     /// Every step, newest first, read a page at a time.
     pub fn history(self, span: Span) -> impl Iterator<Item = Result<Step>> {
         let (mut page, mut newer) = (Vec::new().into_iter(), None);

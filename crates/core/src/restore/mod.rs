@@ -18,7 +18,7 @@ use crate::draft::{Crossing, Side, Transfer};
 use crate::ledger::Step;
 use crate::locked::Locked;
 use crate::operation::Operation;
-use crate::{Authority, Checkpoint, Code, Error, Result, Status, Workspace};
+use crate::{Authority, Checkpoint, Code, Error, Patch, Result, Status, Workspace};
 
 /// The state to bring about.
 #[derive(Clone, Debug, Serialize)]
@@ -110,6 +110,27 @@ impl Workspace {
         self.take_up(request, Stage::Plan)
     }
 
+    /// Like [`Workspace::plan`], with the lines that the first `most` changes would write. Files over `largest` bytes
+    /// are not compared.
+    pub fn plan_with_patches(
+        &self,
+        request: &Restore,
+        most: usize,
+        largest: u64,
+    ) -> Result<(Restored, Vec<Patch>)> {
+        let _objects_stay = self.project.hold_objects()?;
+        self.take_up_then(request, Stage::Plan, |objects, planned| {
+            let patches = planned
+                .preview
+                .changes
+                .iter()
+                .take(most)
+                .map_while(|change| Patch::of(objects, change.clone(), largest).ok())
+                .collect();
+            (planned, patches)
+        })
+    }
+
     /// Like [`Workspace::plan`], but first records the present, unless the request expects a cursor. The
     /// preview's `expected_current_checkpoint_id` then confirms exactly this plan.
     pub fn preview(&self, request: &Restore) -> Result<Restored> {
@@ -134,6 +155,16 @@ impl Workspace {
     }
 
     fn take_up(&self, request: &Restore, stage: Stage) -> Result<Restored> {
+        self.take_up_then(request, stage, |_, restored| restored)
+    }
+
+    /// `finish` can still read the merged files of a plan, which are stored nowhere.
+    fn take_up_then<T>(
+        &self,
+        request: &Restore,
+        stage: Stage,
+        finish: impl FnOnce(&Staging<'_>, Restored) -> T,
+    ) -> Result<T> {
         let (store, quotas) = (self.project.store(), self.project.settings().quotas());
         let transfer = Transfer::begin(self, request)?;
         let objects = match stage {
@@ -147,13 +178,15 @@ impl Workspace {
             }
             Stage::Plan | Stage::Preview => Staging::scratch(store),
         };
-        let Some(mut transfer) = transfer else { return self.lock()?.take_up(&objects, request, stage, &[]) };
+        let Some(mut transfer) = transfer else {
+            return Ok(finish(&objects, self.lock()?.take_up(&objects, request, stage, &[])?));
+        };
         let _objects_stay = self.project.hold_objects()?;
         let is_retry = transfer.destination.has_attempted(request)?;
         let crossings =
             if is_retry { Vec::new() } else { transfer.crossings(&objects, stage == Stage::Write)? };
         let restored = transfer.destination.lock()?.take_up(&objects, request, stage, &crossings)?;
-        transfer.conclude(&objects, &crossings, restored)
+        Ok(finish(&objects, transfer.conclude(&objects, &crossings, restored)?))
     }
 
     fn operation(&self, request: &Restore) -> Result<Option<Operation>> {

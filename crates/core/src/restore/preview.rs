@@ -54,6 +54,8 @@ pub struct Preview {
     pub left_alone: Vec<LeftAlone>,
     /// Whether the lists were cut short. The write itself never is.
     pub truncated: bool,
+    #[serde(skip)]
+    salt: ObjectId,
 }
 
 /// The changes in one extra root.
@@ -140,13 +142,32 @@ impl Preview {
             conflicts: plan.conflicts.clone(),
             left_alone: plan.left_alone.clone(),
             truncated: false,
+            salt: workspace.project.store().salt()?,
         })
     }
 
     /// For [`Restore::reviewed`].
     pub fn reviewed(&self) -> Reviewed {
         let conflicts: Vec<_> = self.conflicts.iter().map(|conflict| &conflict.path).collect();
-        Reviewed(digest(&(&self.changes, &self.other_roots, self.index_changed, &self.reverses, conflicts)))
+        // What is shown leaves out a secret's digest, but an edit to one makes another plan too.
+        let content = |change: &Change| {
+            (change.git_modes(), [&change.old, &change.new].map(|side| side.as_ref()?.digest()))
+        };
+        let contents: Vec<_> = self
+            .changes
+            .iter()
+            .chain(self.other_roots.iter().flat_map(|root| &root.changes))
+            .map(content)
+            .collect();
+        Reviewed(digest(&(
+            self.salt,
+            contents,
+            &self.changes,
+            &self.other_roots,
+            self.index_changed,
+            &self.reverses,
+            conflicts,
+        )))
     }
 
     /// Cuts each list to `most` entries. What it stood for cannot be [reviewed](Self::reviewed) afterwards.
@@ -234,6 +255,7 @@ impl Restored {
             conflicts: transaction.conflicts.clone(),
             left_alone: Vec::new(),
             truncated: false,
+            salt: workspace.project.store().salt()?,
         };
         let after = transaction.after_checkpoint_id.map(|id| ledger.checkpoint(id)).transpose()?;
         Ok(Self {

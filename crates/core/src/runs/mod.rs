@@ -11,8 +11,9 @@ pub use self::gate::Authority;
 pub use self::lease::{Lease, LeaseClaim, LeaseStatus};
 pub use self::policy::{Mode, Permission, RunPhase, RunPolicy, RunState, Surface};
 use crate::ledger::Role;
+use crate::operation::Operation;
 use crate::text::{check_label, checked_title};
-use crate::{Code, Error, Result, Run, Workspace};
+use crate::{Code, Error, Result, Run, RunId, Workspace};
 
 /// A request for a host's Run.
 #[derive(Clone, Debug)]
@@ -25,6 +26,8 @@ pub struct NewRun {
     pub mode: Mode,
     /// Its stored permission.
     pub permission: Permission,
+    /// Makes a retry return the first Run.
+    pub operation_key: Option<String>,
 }
 
 /// Changes to a host's Run; what is `None` stays.
@@ -41,7 +44,13 @@ pub struct RunChange {
 impl NewRun {
     /// A Run that delivers code, and that must ask.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), goal: None, mode: Mode::default(), permission: Permission::Ask }
+        Self {
+            name: name.into(),
+            goal: None,
+            mode: Mode::default(),
+            permission: Permission::Ask,
+            operation_key: None,
+        }
     }
 }
 
@@ -58,7 +67,23 @@ impl Workspace {
             }),
             ..Run::new(self.id(), &request.name)
         };
-        self.as_run(self.project.write(|ledger| ledger.add_run(run))?.id)
+        let operation = Operation::new(
+            self,
+            request.operation_key.as_deref(),
+            &("run", &run.name, &run.goal, run.policy),
+        )?;
+        self.as_run(self.project.write(|ledger| {
+            if let Some(made) = operation
+                .map(|operation| operation.earlier(ledger))
+                .transpose()?
+                .flatten()
+                .and_then(|earlier| earlier.made)
+            {
+                return Ok(RunId(made));
+            }
+            let id = ledger.add_run(run)?.id;
+            operation.map_or(Ok(()), |operation| operation.record_made(ledger, None, id.0)).map(|()| id)
+        })?)
     }
 
     /// Every Run of the project, newest first.

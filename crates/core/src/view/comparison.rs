@@ -12,6 +12,8 @@ use crate::{Checkpoint, CheckpointId, Result, Status, Transaction, Turn, Workspa
 
 /// Patches are made this many at a time, so that memory does not grow with the change.
 const BATCH: usize = 64;
+/// A file over this size is compared by itself.
+const LARGEST_IN_BATCH: u64 = 256 << 10;
 
 /// The difference between two states. Contents are compared only when [`Comparison::patches`] is read.
 #[derive(Serialize, JsonSchema)]
@@ -94,7 +96,17 @@ impl<'a> Comparison<'a> {
 
     /// Each change with its changed lines. Files over `largest` bytes are not compared.
     pub fn patches(&self, largest: u64) -> impl Iterator<Item = Result<Patch>> {
-        self.changes.chunks(BATCH).flat_map(move |batch| {
+        let is_small = |change: &Change| {
+            change
+                .old
+                .iter()
+                .chain(&change.new)
+                .filter_map(Entry::as_file)
+                .all(|file| file.size <= LARGEST_IN_BATCH)
+        };
+        let batches =
+            self.changes.chunk_by(move |a, b| is_small(a) && is_small(b)).flat_map(|run| run.chunks(BATCH));
+        batches.flat_map(move |batch| {
             let patch = |change: &Change| {
                 Ok::<_, std::convert::Infallible>(
                     Patch::of(&self.objects, change.clone(), largest).map_err(Into::into),

@@ -1,25 +1,43 @@
 //! Tells of the timeline's new events as they come.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Event, TimelineQuery};
-use crate::{CheckpointId, Result, StepId, Timestamp, Workspace};
+use backtrail_store::Staging;
 
-/// More than can be open at once, so that a step which ends late is still among the newest.
+use super::{Event, Summary, TimelineQuery};
+use crate::{CheckpointId, Result, Status, StepId, Timestamp, Workspace};
+
 const PAGE: usize = 32;
 
-/// Follows a workspace's timeline. A step is told of when it begins, and again when it ends.
+/// Follows a workspace's timeline. A step that is seen while it is open is told of again when it ends.
 pub struct Follower {
     workspace: Workspace,
     after: Timestamp,
-    told: BTreeSet<(Timestamp, Option<StepId>, Option<CheckpointId>)>,
+    told: BTreeSet<Key>,
+    /// These may end after any number of newer steps.
+    open: BTreeMap<StepId, Event>,
     version: Option<i64>,
+}
+
+type Key = (Timestamp, Option<StepId>, Option<CheckpointId>);
+
+fn key(event: &Event) -> Key {
+    (event.at, event.step_id, event.checkpoint_id)
 }
 
 impl Workspace {
     /// Follows what happens `after` a moment. It sees what other handles on the store write, so open one for it.
-    pub fn follow(self, after: Timestamp) -> Follower {
-        Follower { workspace: self, after, told: BTreeSet::new(), version: None }
+    pub fn follow(self, after: Timestamp) -> Result<Follower> {
+        let (mut open, run) = (BTreeMap::new(), self.span().run);
+        for step in self
+            .ledger()
+            .open_steps(self.id())?
+            .iter()
+            .filter(|step| run.is_none_or(|run| run == step.transaction.run_id))
+        {
+            open.insert(step.id(), self.step_event(&step.transaction, false)?);
+        }
+        Ok(Follower { workspace: self, after, told: BTreeSet::new(), open, version: None })
     }
 }
 
@@ -30,28 +48,59 @@ impl Follower {
         if version == self.version {
             return Ok(Vec::new());
         }
-        let (mut query, mut news, mut seen) = (TimelineQuery::newest(PAGE), Vec::new(), BTreeSet::new());
-        loop {
-            let timeline = self.workspace.timeline(&query)?;
-            let mut is_all_new = timeline.events.len() == PAGE;
-            for event in timeline.events {
-                let key = (event.at, event.step_id, event.checkpoint_id);
-                let is_new = seen.insert(key) && event.at > self.after && !self.told.contains(&key);
-                is_all_new &= is_new;
-                news.extend(is_new.then_some(event));
+        let mut news = self.newest()?;
+        for event in &news {
+            match event.step_id.zip(event.status) {
+                Some((id, status)) if status.is_open() => _ = self.open.insert(id, event.clone()),
+                Some((id, _)) => _ = self.open.remove(&id),
+                None => {}
             }
-            match timeline.next_page.filter(|_| is_all_new) {
-                Some(page) => query.page = page,
-                None => break,
+        }
+        for (id, begun) in self.open.clone() {
+            if let Some(ended) = self.end_of(id, begun)? {
+                self.open.remove(&id);
+                self.told.insert(key(&ended));
+                news.push(ended);
             }
         }
         // What has fallen out of sight is known by its time from now on.
-        self.told.extend(seen);
         while self.told.len() > 4 * PAGE {
             self.after = self.told.pop_first().map_or(self.after, |(at, ..)| at.max(self.after));
         }
         self.version = version;
-        news.reverse();
+        news.sort_by_key(|event| event.at);
         Ok(news)
+    }
+
+    /// Goes down the timeline as far as the first page with something known on it.
+    fn newest(&mut self) -> Result<Vec<Event>> {
+        let (mut query, mut news) = (TimelineQuery::newest(PAGE), Vec::new());
+        loop {
+            let (timeline, known) = (self.workspace.timeline(&query)?, news.len());
+            news.extend(
+                timeline
+                    .events
+                    .into_iter()
+                    .filter(|event| event.at > self.after && self.told.insert(key(event))),
+            );
+            match timeline.next_page.filter(|_| news.len() - known == PAGE) {
+                Some(page) => query.page = page,
+                None => return Ok(news.into_iter().rev().collect()),
+            }
+        }
+    }
+
+    /// A step that changed nothing leaves no record, and so ends without a checkpoint.
+    fn end_of(&self, id: StepId, begun: Event) -> Result<Option<Event>> {
+        Ok(match self.workspace.ledger().find_step(id)? {
+            None => Some(Event { status: Some(Status::Completed), at: Timestamp::now(), ..begun }),
+            Some(step) if step.transaction.status.is_open() => None,
+            Some(step) => {
+                let objects = Staging::scratch(self.workspace.project.store());
+                let summary = Summary::between(&objects, step.before, step.after, &step.credit.paths())
+                    .unwrap_or_default();
+                Some(Event { summary, ..self.workspace.step_event(&step.transaction, false)? })
+            }
+        })
     }
 }

@@ -26,8 +26,20 @@ pub(super) struct Marks {
     pub step: Mark,
 }
 
-/// The row number of the oldest entry that has been listed, if any has.
+/// Only rows below this number are yet to be listed.
 pub(super) type Mark = Option<i64>;
+
+impl TimelinePage {
+    /// Fixes each mark that is still open just above the newest row of its list, so that no later one gets below it.
+    pub(super) fn pin(&mut self, checkpoint: Mark, step: Mark, pruning: Mark) {
+        let pin = |mark: &mut Mark, newest: Mark| *mark = mark.or(Some(newest.unwrap_or(0) + 1));
+        for marks in [&mut self.lists, &mut self.events] {
+            pin(&mut marks.checkpoint, checkpoint);
+            pin(&mut marks.step, step);
+        }
+        pin(&mut self.pruning, pruning);
+    }
+}
 
 impl fmt::Display for TimelinePage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

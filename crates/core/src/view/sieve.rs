@@ -73,14 +73,9 @@ impl<'a> Sieve<'a> {
 
     /// Always starts from the newest step, since only later ones tell whether a step has been taken back.
     fn add_steps(&self, Found { steps, results, .. }: &mut Found, marks: Marks) -> Result<()> {
-        let (workspace, mut undone) = (self.workspace, BTreeSet::new());
-        for step in workspace.ledger().history(workspace.whole_span()) {
-            let step = step?;
-            let is_undone = undone.contains(&step.id());
-            if !is_undone && step.takes_back(PathSet::everything()) {
-                undone.extend(step.transaction.reverses.iter().copied());
-            }
-            let Step { transaction, before, after, credit, .. } = step;
+        let workspace = self.workspace;
+        for step in workspace.ledger().history_with_undoing(workspace.id()) {
+            let (Step { transaction, before, after, credit, .. }, is_undone) = step?;
             if workspace.span().run.is_some_and(|run| run != transaction.run_id) {
                 continue;
             }

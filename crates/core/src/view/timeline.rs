@@ -109,6 +109,11 @@ impl Workspace {
             sieve.below(next.events)?
         };
         let prunings = if sieve.is_open() { ledger.prunings(next.pruning, limit + 1)? } else { Vec::new() };
+        next.pin(
+            checkpoints.first().map(|(row, ..)| *row),
+            steps.first().map(|(step, ..)| step.id.0),
+            prunings.first().map(|(row, _)| *row),
+        );
         let (events, more_events) = self.mingle(mingled, &prunings, limit, &mut next)?;
         let more = more_events || checkpoints.len().max(steps.len()) > limit;
         checkpoints.truncate(limit);

@@ -2,8 +2,8 @@
 
 use axum::http::Method;
 use backtrail_core::{
-    Capture, Checkpoint, Fork, Forked, Origin, RelPath, Restore, Restored, Target, Timeline, TimelinePage,
-    TimelineQuery,
+    Capture, Checkpoint, CheckpointId, Fork, Forked, Origin, RelPath, Restore, Restored, Target, Timeline,
+    TimelinePage, TimelineQuery,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -15,9 +15,8 @@ use crate::http::event_stream;
 pub fn endpoints() -> Vec<Endpoint> {
     let at = |tail: &str| format!("/runs/{{run_id}}/workspace-checkpoints{tail}");
     let follow = |call: &Call<'_>| {
-        Ok(call
-            .input()
-            .map(|Nothing {}| Reply::Stream(event_stream(call.workspace.clone(), &call.head.headers)))?)
+        let Nothing {} = call.input()?;
+        Ok(Reply::Stream(event_stream(call.workspace.clone(), &call.head.headers)?))
     };
     vec![
         Endpoint::new(Method::GET, at(""), "List checkpoints, steps and turns, newest first", list),
@@ -123,9 +122,17 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn request(self, target: Target, expected_current: Option<String>) -> Restore {
+    pub fn request(self, target: Target, expected: Option<CheckpointId>) -> Restore {
         let Self { paths, skip_conflicts, force, files_only, all } = self;
-        Restore { expected_current, paths, skip_conflicts, force, files_only, all, ..Restore::new(target) }
+        Restore {
+            expected_current: expected.map(|id| id.to_string()),
+            paths,
+            skip_conflicts,
+            force,
+            files_only,
+            all,
+            ..Restore::new(target)
+        }
     }
 }
 
@@ -156,8 +163,8 @@ pub fn shortened(mut restored: Restored) -> Restored {
 struct PreviewBody {
     /// The checkpoint to go to.
     target_checkpoint_id: String,
-    /// The cursor at the time of the review.
-    expected_current_checkpoint_id: String,
+    /// The cursor at the time of the review. Only an id will do, since a name such as `@` would always match.
+    expected_current_checkpoint_id: CheckpointId,
     #[serde(default)]
     options: Options,
 }
@@ -175,8 +182,8 @@ fn preview(call: &Call<'_>, body: PreviewBody) -> Outcome<Restored> {
 struct RewindBody {
     /// The checkpoint to go to.
     target_checkpoint_id: String,
-    /// The cursor at the time of the review.
-    expected_current_checkpoint_id: String,
+    /// The cursor at the time of the review. Only an id will do, since a name such as `@` would always match.
+    expected_current_checkpoint_id: CheckpointId,
     /// Makes a retry replay the first result. It may be sent as the Idempotency-Key header instead.
     operation_key: Option<String>,
     confirm: Confirm,
@@ -199,8 +206,8 @@ fn rewind(call: &Call<'_>, body: RewindBody) -> Outcome<Restored> {
 struct UndoPreviewBody {
     /// A step or a turn; by default the latest.
     id: Option<String>,
-    /// The cursor at the time of the review.
-    expected_current_checkpoint_id: String,
+    /// The cursor at the time of the review. Only an id will do, since a name such as `@` would always match.
+    expected_current_checkpoint_id: CheckpointId,
     #[serde(default)]
     options: Options,
 }
@@ -214,8 +221,8 @@ fn preview_undo(call: &Call<'_>, body: UndoPreviewBody) -> Outcome<Restored> {
 struct UndoBody {
     /// A step or a turn; by default the latest.
     id: Option<String>,
-    /// The cursor at the time of the review.
-    expected_current_checkpoint_id: String,
+    /// The cursor at the time of the review. Only an id will do, since a name such as `@` would always match.
+    expected_current_checkpoint_id: CheckpointId,
     /// Makes a retry replay the first result. It may be sent as the Idempotency-Key header instead.
     operation_key: Option<String>,
     confirm: Confirm,
@@ -234,8 +241,8 @@ fn undo(call: &Call<'_>, body: UndoBody) -> Outcome<Restored> {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct RedoPreviewBody {
-    /// The cursor at the time of the review.
-    expected_current_checkpoint_id: String,
+    /// The cursor at the time of the review. Only an id will do, since a name such as `@` would always match.
+    expected_current_checkpoint_id: CheckpointId,
     #[serde(default)]
     options: Options,
 }
@@ -247,8 +254,8 @@ fn preview_redo(call: &Call<'_>, body: RedoPreviewBody) -> Outcome<Restored> {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct RedoBody {
-    /// The cursor at the time of the review.
-    expected_current_checkpoint_id: String,
+    /// The cursor at the time of the review. Only an id will do, since a name such as `@` would always match.
+    expected_current_checkpoint_id: CheckpointId,
     /// Makes a retry replay the first result. It may be sent as the Idempotency-Key header instead.
     operation_key: Option<String>,
     confirm: Confirm,
@@ -269,8 +276,8 @@ fn redo(call: &Call<'_>, body: RedoBody) -> Outcome<Restored> {
 struct ForkBody {
     /// The checkpoint to go to.
     target_checkpoint_id: String,
-    /// The cursor at the time of the review.
-    expected_current_checkpoint_id: String,
+    /// The cursor at the time of the review. Only an id will do, since a name such as `@` would always match.
+    expected_current_checkpoint_id: CheckpointId,
     /// Makes a retry replay the first result. It may be sent as the Idempotency-Key header instead.
     operation_key: Option<String>,
     confirm: Confirm,
@@ -293,7 +300,7 @@ fn fork(call: &Call<'_>, body: ForkBody) -> Outcome<Forked> {
         name: body.workspace_name,
         branch: body.branch,
         goal: body.goal,
-        expected_current: Some(body.expected_current_checkpoint_id),
+        expected_current: Some(body.expected_current_checkpoint_id.to_string()),
         operation_key: call.operation_key(body.operation_key)?,
         authority: call.service.authority(body.confirm_full)?,
     })?;

@@ -2,15 +2,16 @@
 
 use axum::http::Method;
 use backtrail_core::{
-    Abandon, CreatedDraft, Draft, DraftSeed, DraftStatus, NewDraft, Restore, Restored, Reviewed, Side, Target,
+    Abandon, CreatedDraft, Draft, DraftSeed, DraftStatus, NewDraft, RelPath, Restore, Restored, Reviewed,
+    Side, Target,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::checkpoints::{Options, shortened};
 use super::endpoint::{Call, Confirm, Endpoint, Nothing, Outcome};
-use super::files::{Diff, PathsQuery};
-use super::paging::{LONGEST_LIST, PageQuery};
+use super::files::Diff;
+use super::paging::{LONGEST_LIST, Limit, PageQuery};
 
 pub fn endpoints() -> Vec<Endpoint> {
     let at = |tail: &str| format!("/runs/{{run_id}}/drafts{tail}");
@@ -53,13 +54,23 @@ struct CreateBody {
     /// Brings dependencies and build output along, even if that means copying them.
     #[serde(default)]
     with_generated: bool,
+    /// Makes a retry return the first result. It may be sent as the Idempotency-Key header instead.
+    operation_key: Option<String>,
 }
 
 fn create(
     call: &Call<'_>,
-    CreateBody { label, seed, from, with_generated }: CreateBody,
+    CreateBody { label, seed, from, with_generated, operation_key }: CreateBody,
 ) -> Outcome<CreatedDraft> {
-    Ok(call.workspace.create_draft(&NewDraft { label, seed, from, with_generated, ..NewDraft::default() })?)
+    let operation_key = call.optional_key(operation_key)?;
+    Ok(call.workspace.create_draft(&NewDraft {
+        label,
+        seed,
+        from,
+        with_generated,
+        operation_key,
+        ..NewDraft::default()
+    })?)
 }
 
 fn status(call: &Call<'_>, _: Nothing) -> Outcome<DraftStatus> {
@@ -71,9 +82,26 @@ fn status(call: &Call<'_>, _: Nothing) -> Outcome<DraftStatus> {
     Ok(status)
 }
 
-fn diff(call: &Call<'_>, PathsQuery { limit, page, path }: PathsQuery) -> Outcome<Diff> {
-    let (_, in_trunk) = call.workspace.draft_diff(call.named("draft"), &path)?.swap_remove(0);
-    Diff::of(in_trunk, &PageQuery { limit, page })
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct DiffQuery {
+    /// The id of an extra root, to see its changes instead of trunk's.
+    root: Option<String>,
+    #[serde(default)]
+    limit: Limit,
+    /// The `next_page` of the page before.
+    #[serde(default)]
+    page: usize,
+    /// Only these paths.
+    #[serde(default)]
+    path: Vec<RelPath>,
+}
+
+fn diff(call: &Call<'_>, DiffQuery { root, limit, page, path }: DiffQuery) -> Outcome<Diff> {
+    Diff::of(
+        call.workspace.draft_diff(call.named("draft"), root.as_deref(), &path)?,
+        &PageQuery { limit, page },
+    )
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -109,7 +109,7 @@ impl Call<'_> {
     }
 
     /// The key in the body or in the header. If both are given, they must agree.
-    pub fn operation_key(&self, in_body: Option<String>) -> backtrail_core::Result<Option<String>> {
+    pub fn optional_key(&self, in_body: Option<String>) -> backtrail_core::Result<Option<String>> {
         let in_headers = self
             .head
             .headers
@@ -118,18 +118,24 @@ impl Call<'_> {
             .map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
         let mut keys = in_body.into_iter().chain(in_headers);
         match keys.next() {
-            Some(key) if keys.all(|other| other == key) => Ok(Some(key)),
-            Some(_) => Err(Error::new(
+            Some(key) if keys.any(|other| other != key) => Err(Error::new(
                 Code::InvalidArgument,
                 "`operation_key` and the Idempotency-Key header differ",
                 "send one key",
             )),
-            None => Err(Error::new(
+            key => Ok(key),
+        }
+    }
+
+    pub fn operation_key(&self, in_body: Option<String>) -> backtrail_core::Result<Option<String>> {
+        let missing = || {
+            Error::new(
                 Code::InvalidArgument,
                 "`operation_key` is missing",
                 "send it in the body, or as the Idempotency-Key header",
-            )),
-        }
+            )
+        };
+        self.optional_key(in_body)?.ok_or_else(missing).map(Some)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use axum::http::Method;
 use backtrail_core::{
-    Checkpoint, CheckpointId, Comparison, FileText, Listed, Patch, RelPath, RepositoryChange, Shown,
+    Body, Checkpoint, CheckpointId, Comparison, FileText, Listed, Patch, RelPath, RepositoryChange, Shown,
     Transaction, Turn, WorkspaceStatus,
 };
 use schemars::JsonSchema;
@@ -12,8 +12,9 @@ use super::endpoint::{Call, Endpoint, Nothing, Outcome};
 use super::paging::{LONGEST_LIST, Limit, Page, PageQuery};
 
 const LARGEST_COMPARED: u64 = 4 << 20;
-/// A page ends early, after the file that takes its lines past this many bytes.
+/// A page ends early, after the file that takes it past this many bytes or lines.
 const FULL_PAGE: usize = 4 << 20;
+const MOST_LINES: usize = 20_000;
 
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
@@ -61,12 +62,16 @@ impl Diff {
     pub fn of(mut comparison: Comparison<'_>, query: &PageQuery) -> Outcome<Self> {
         let Page { items, total, .. } = query.of(std::mem::take(&mut comparison.changes));
         comparison.changes = items;
-        let (mut patches, mut bytes) = (Vec::new(), 0);
+        let (mut patches, mut bytes, mut lines) = (Vec::new(), 0, 0);
         for patch in comparison.patches(LARGEST_COMPARED) {
-            let patch = patch?;
+            let mut patch = patch?;
+            if patch.lines().count() > MOST_LINES {
+                patch.body = Body::TooLarge;
+            }
+            lines += patch.lines().count();
             bytes += patch.lines().map(|line| line.text.len()).sum::<usize>();
             patches.push(patch);
-            if bytes > FULL_PAGE {
+            if bytes > FULL_PAGE || lines > MOST_LINES {
                 break;
             }
         }
@@ -103,15 +108,15 @@ fn diff(call: &Call<'_>, DiffQuery { from, to, limit, page, path }: DiffQuery) -
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct PathsQuery {
+struct PathsQuery {
     #[serde(default)]
-    pub limit: Limit,
+    limit: Limit,
     /// The `next_page` of the page before.
     #[serde(default)]
-    pub page: usize,
+    page: usize,
     /// Only these paths.
     #[serde(default)]
-    pub path: Vec<RelPath>,
+    path: Vec<RelPath>,
 }
 
 /// A checkpoint, a step or a turn: who made it, why, and what it changed.

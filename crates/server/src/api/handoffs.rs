@@ -48,7 +48,7 @@ pub fn endpoints() -> Vec<Endpoint> {
 
 fn commit(call: &Call<'_>) -> Outcome<Reply> {
     let handoffs = call.workspace.handoffs();
-    let intent = Intent::read(&call.body[..], &handoffs.site().more_moves)?;
+    let intent = handoffs.site().read_intent(&call.body[..])?;
     Ok(Reply::Data(json!(handoffs.commit(&Commit { intent, proof: None, mirror: Mirror::Usual })?)))
 }
 

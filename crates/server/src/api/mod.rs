@@ -96,7 +96,11 @@ async fn answer(
         let workspace = match scope.and_then(|scope| service.open(scope)) {
             Ok(workspace) => workspace,
             Err(error) => {
-                return envelope::wrap(Err(error.into()), Vec::new(), Some(&Veil::new(service.home(), None)));
+                return envelope::wrap(
+                    Err(error.into()),
+                    Vec::new(),
+                    Some(&Veil::without_store(service.home(), service.place())),
+                );
             }
         };
         let call = Call { service, workspace, names, head, body };

@@ -65,7 +65,7 @@ fn operation(endpoint: &Endpoint, requests: &mut SchemaGenerator, replies: &mut 
     } else if !fields.is_empty() {
         if fields.contains_key("operation_key") {
             let schema = json!({ "type": "string", "minLength": 1, "maxLength": 256 });
-            parameters.push(json!({ "name": "Idempotency-Key", "in": "header", "description": "The same as `operation_key`. One of them is required.", "schema": schema }));
+            parameters.push(json!({ "name": "Idempotency-Key", "in": "header", "description": "The same as `operation_key`. All but the making of a Run or a draft need one of them.", "schema": schema }));
         }
         operation["requestBody"] = json!({ "required": input["required"].is_array(), "content": { "application/json": { "schema": input } } });
     }

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::checkpoints::Account;
-use super::endpoint::{Call, Endpoint, Nothing, Outcome};
+use super::endpoint::{Call, Confirm, Endpoint, Nothing, Outcome};
 use super::paging::{Page, PageQuery};
 
 pub fn endpoints() -> Vec<Endpoint> {
@@ -35,8 +35,8 @@ pub fn endpoints() -> Vec<Endpoint> {
             |call, change: RunChange| Ok(call.workspace.change_run(change)?),
         ),
         Endpoint::new(
-            Method::DELETE,
-            "/runs/{run_id}",
+            Method::POST,
+            "/runs/{run_id}/remove",
             "Remove a Run and abandon its draft; its history stays",
             remove,
         ),
@@ -108,14 +108,17 @@ struct CreateBody {
     phase: RunPhase,
     /// By default `ask`.
     permission: Option<Permission>,
+    /// Makes a retry return the first result. It may be sent as the Idempotency-Key header instead.
+    operation_key: Option<String>,
 }
 
 fn create(
     call: &Call<'_>,
-    CreateBody { name, goal, surface, phase, permission }: CreateBody,
+    CreateBody { name, goal, surface, phase, permission, operation_key }: CreateBody,
 ) -> Outcome<Run> {
     let usual = NewRun::new(name);
     let request = NewRun {
+        operation_key: call.optional_key(operation_key)?,
         goal,
         mode: Mode { surface, phase },
         permission: permission.unwrap_or(usual.permission),
@@ -124,7 +127,13 @@ fn create(
     Ok(call.workspace.create_run(&request)?.run().clone())
 }
 
-fn remove(call: &Call<'_>, _: Nothing) -> Outcome<Run> {
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct RemoveBody {
+    confirm: Confirm,
+}
+
+fn remove(call: &Call<'_>, RemoveBody { confirm: Confirm }: RemoveBody) -> Outcome<Run> {
     let run = call.workspace.remove_run()?;
     call.service.clear_drafts_later(&call.workspace);
     Ok(run)

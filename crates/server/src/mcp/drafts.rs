@@ -51,6 +51,11 @@ fn drafts(call: &Call<'_>, ListArguments { draft }: ListArguments) -> Result<Str
     Ok([
         format!("{}: {}\n", line(&status.draft), text::summary(&status.summary)),
         text::list("Changes", &status.changes, text::change),
+        status
+            .other_roots
+            .iter()
+            .map(|root| text::list(&format!("In the root {}", root.id), &root.changes, text::change))
+            .collect(),
         text::list("Still with conflict markers", &status.unresolved, ToString::to_string),
         text::list("Changed, but would not land", &status.left_alone, |left| {
             format!("{}: {}", left.path, left.reason)

@@ -64,7 +64,7 @@ fn read(call: &Call<'_>, ReadArguments { work_id }: ReadArguments) -> Result<Str
 
 fn write(call: &Call<'_>, arguments: Value) -> Result<String> {
     let handoffs = call.handoffs()?;
-    let intent = Intent::read(arguments.to_string().as_bytes(), &handoffs.site().more_moves)?;
+    let intent = handoffs.site().read_intent(arguments.to_string().as_bytes())?;
     let committed = handoffs.commit(&Commit { intent, proof: None, mirror: Mirror::Usual })?;
     let added = text::list("New entries", &committed.revision.applied_additions, |entry| {
         format!("{}: {}", entry.entry_id, entry.summary)

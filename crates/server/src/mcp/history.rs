@@ -1,6 +1,6 @@
 //! The tools that look at history, and the one that adds to it.
 
-use backtrail_core::{Capture, Code, Error, Event, Origin, Result, Status, TimelinePage, TimelineQuery};
+use backtrail_core::{Capture, Code, Error, Event, Result, Status, TimelinePage, TimelineQuery};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -9,7 +9,8 @@ use super::tool::{Call, Effect, Tool, in_workspace};
 
 const USUAL_EVENTS: usize = 20;
 const MOST_EVENTS: usize = 40;
-const LONGEST_TITLE: usize = 120;
+/// In bytes, so that a full page with its turns fits a reply.
+const LONGEST_TITLE: usize = 130;
 
 pub fn tools() -> Vec<Tool> {
     vec![
@@ -60,7 +61,8 @@ fn timeline(
     TimelineArguments { limit, search, paths, page }: TimelineArguments,
 ) -> Result<String> {
     let workspace = call.workspace()?;
-    let (limit, paths) = (limit.unwrap_or(USUAL_EVENTS).min(MOST_EVENTS), in_workspace(&workspace, &paths)?);
+    let (limit, paths) =
+        (limit.unwrap_or(USUAL_EVENTS).clamp(1, MOST_EVENTS), in_workspace(&workspace, &paths)?);
     let timeline =
         workspace.timeline(&TimelineQuery { limit, paths, search, page: page.unwrap_or_default() })?;
     let (mut lines, mut open_turn) = (Vec::new(), None);
@@ -93,16 +95,12 @@ fn line(event: &Event) -> String {
         names.collect::<Vec<_>>().join(" "),
         event.at,
         short(&event.title),
-        text::summary(&event.summary)
+        short(&text::summary(&event.summary))
     )
 }
 
 fn short(title: &str) -> String {
-    title
-        .chars()
-        .take(LONGEST_TITLE)
-        .map(|character| if character.is_control() { ' ' } else { character })
-        .collect()
+    title[..title.floor_char_boundary(LONGEST_TITLE)].replace(char::is_control, " ")
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -112,6 +110,8 @@ struct DiffArguments {
     of: Option<String>,
     /// A draft's label.
     draft: Option<String>,
+    /// With `draft`, one of its extra roots.
+    root: Option<String>,
     /// The older checkpoint; by default the newest.
     from: Option<String>,
     /// The newer checkpoint; by default the files as they are.
@@ -129,14 +129,22 @@ struct DiffArguments {
 
 fn diff(
     call: &Call<'_>,
-    DiffArguments { of, draft, from, to, paths, names_only, skip }: DiffArguments,
+    DiffArguments { of, draft, root, from, to, paths, names_only, skip }: DiffArguments,
 ) -> Result<String> {
     let workspace = call.workspace()?;
     let paths = in_workspace(&workspace, &paths)?;
     let comparison = match (of, draft, from.is_some() || to.is_some()) {
         (None, None, _) => workspace.compare(from.as_deref(), to.as_deref(), &paths)?,
         (Some(name), None, false) => workspace.show(&name, &paths)?.comparison,
-        (None, Some(draft), false) => workspace.draft_diff(&draft, &paths)?.swap_remove(0).1,
+        (None, Some(draft), false) => {
+            let own =
+                text::patches(workspace.draft_diff(&draft, root.as_deref(), &paths)?, skip, names_only)?;
+            return Ok(text::list(
+                "It also lands in these, each of which can be given as `root`",
+                &workspace.draft_extra_roots(&draft)?,
+                Clone::clone,
+            ) + &own);
+        }
         _ => {
             return Err(Error::new(
                 Code::InvalidArgument,
@@ -186,9 +194,7 @@ struct CaptureArguments {
 }
 
 fn capture(call: &Call<'_>, CaptureArguments { title }: CaptureArguments) -> Result<String> {
-    let origin =
-        Origin { requested_by: call.service.operator().filter(|_| title.is_some()), ..Origin::default() };
-    let captured = call.workspace()?.capture(&Capture { title, origin, operation_key: None })?;
+    let captured = call.workspace()?.capture(&Capture { title, ..Capture::default() })?;
     let (checkpoint, what) =
         (captured.checkpoint, if captured.created { "Made" } else { "Nothing has changed since" });
     let reasons = text::list("Not all can be brought back", &checkpoint.incomplete_reasons, Clone::clone);

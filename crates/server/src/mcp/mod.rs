@@ -80,11 +80,14 @@ impl ServerHandler for Server {
         let (service, tools) = (self.service.clone(), self.tools.clone());
         let work = move || {
             let call = Call::new(&service);
-            let reply = (tools[position].handle)(&call, request.arguments.unwrap_or_default().into())?;
-            Ok(call.notices().iter().map(|notice| format!("Note: {notice}\n")).chain([reply]).collect())
+            ((tools[position].handle)(&call, request.arguments.unwrap_or_default().into()), call.notices())
         };
-        let content = |reply: String| vec![ContentBlock::text(text::bounded(reply))];
-        Ok(match blocking(work).await.flatten() {
+        let (outcome, notices) = blocking(work).await.unwrap_or_else(|error| (Err(error), Vec::new()));
+        let content = |reply: String| {
+            let noted = notices.iter().map(|notice| format!("Note: {notice}\n")).chain([reply]).collect();
+            vec![ContentBlock::text(text::bounded(noted))]
+        };
+        Ok(match outcome {
             Ok(reply) => CallToolResult::success(content(reply)),
             Err(error) => CallToolResult::error(content(text::error(&error))),
         }

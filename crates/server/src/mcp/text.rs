@@ -75,5 +75,9 @@ pub fn patches(mut comparison: Comparison<'_>, skip: usize, only_names: bool) ->
                 ));
         }
     }
-    Ok(if reply.is_empty() { "No file differs.".into() } else { reply })
+    Ok(if reply.is_empty() {
+        format!("{total} files differ{}.", if skip > 0 { ", all of which were skipped" } else { "" })
+    } else {
+        reply
+    })
 }

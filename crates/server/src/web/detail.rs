@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::files::{self, Source};
 use super::layout::{empty, sentence};
 use super::visit::{Answer, Visit};
-use super::words::{moment, size};
+use super::words::{folder_of, moment, size};
 use super::{plan, timeline};
 
 /// Stands for the changes that are in no checkpoint yet.
@@ -49,14 +49,17 @@ pub fn page(visit: &Visit<'_>) -> Result<Answer> {
         Some(name) => (name.clone(), described(visit, &name, skip)?),
     };
     let news = news.map(|news| match news {
-        News::Captured => visit.say("The checkpoint is stored.", "检查点已保存。"),
+        News::Captured => visit.say("The checkpoint is stored.", "检查点已保存。").into(),
         News::Unchanged => {
-            visit.say("Nothing has changed since this checkpoint.", "自此检查点以来没有改动。")
+            visit.say("Nothing has changed since this checkpoint.", "自此检查点以来没有改动。").into()
         }
-        News::Forked => visit.say(
-            "The fork is verified, and this is its Run. Its folder lies beside the source's.",
-            "分叉已通过校验，这是它的运行。其文件夹位于源文件夹旁。",
-        ),
+        News::Forked => {
+            let verified = visit.say(
+                "The fork is verified, and this is its Run. Its folder lies beside the source's:",
+                "分叉已通过校验，这是它的运行。其文件夹位于源文件夹旁：",
+            );
+            format!("{verified} {}", folder_of(&visit.workspace))
+        }
     });
     Ok(Answer::History(
         pane.0,

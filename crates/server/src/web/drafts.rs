@@ -54,10 +54,13 @@ pub fn review(visit: &Visit<'_>) -> Result<Answer> {
     struct Query {
         #[serde(default)]
         skip: usize,
+        #[serde(default)]
+        root: String,
     }
+    let Query { skip, root } = visit.input()?;
     let status = visit.workspace.draft_status(visit.name)?;
     let (draft, id) = (&status.draft, status.draft.id.to_string());
-    let (_, comparison) = visit.workspace.draft_diff(&id, &[])?.swap_remove(0);
+    let comparison = visit.workspace.draft_diff(&id, Some(&root), &[])?;
     let pane = html! {
         p .crumbs {
             span .id { (id) } (state(visit, draft)) span { (draft.mechanism) } (moment(draft.created_at))
@@ -78,8 +81,15 @@ pub fn review(visit: &Visit<'_>) -> Result<Answer> {
                 button .primary { (visit.say("Abandon", "放弃")) }
             }
         }
-        (files::list(visit, comparison, &Source::Draft(id.clone()), visit.input::<Query>()?.skip)?)
-        @for root in &status.other_roots { p .git { strong { (root.id) } " " (visit.files(root.changes.len() as u64)) } }
+        @if !status.other_roots.is_empty() {
+            p .crumbs {
+                @let trunk = (&String::new(), visit.say("Trunk", "主干"), &status.changes);
+                @for (id, name, changes) in [trunk].into_iter().chain(status.other_roots.iter().map(|other| (&other.id, &*other.id, &other.changes))) {
+                    a .tag.live[*id == root] href=(visit.link(&format!("/drafts/{}", draft.id), &[("root", id)])) { (name) ": " (visit.files(changes.len() as u64)) }
+                }
+            }
+        }
+        (files::list(visit, comparison, &Source::Draft(id.clone(), root.clone()), skip)?)
         (plan::left_alone(visit, visit.say("Changed, but will not land", "有改动，但不会被应用"), &status.left_alone))
     };
     Ok(Answer::Page(Section::Drafts, pane))

@@ -14,14 +14,15 @@ const FILES_PER_PAGE: usize = 200;
 const PATCHES_WITH_PAGE: usize = 8;
 const LARGEST_COMPARED: u64 = 2 << 20;
 /// Anything larger waits until it is looked at.
-const LARGEST_WITH_PAGE: u64 = 128 << 10;
+pub const LARGEST_WITH_PAGE: u64 = 128 << 10;
 const USUAL_LINES: usize = 400;
 const MOST_LINES: usize = 10_000;
 
 /// What is compared.
 pub enum Source {
     At(String),
-    Draft(String),
+    /// With the id of an extra root, or none.
+    Draft(String, String),
 }
 
 /// Files as a form carries them. JSON keeps line breaks and other bytes in their names from being altered.
@@ -42,24 +43,31 @@ fn ticked(change: &Change) -> String {
 }
 
 impl Source {
-    fn pair(&self) -> (&str, &str) {
+    fn pairs(&self) -> [(&str, &str); 2] {
         match self {
-            Self::At(name) => ("at", name),
-            Self::Draft(name) => ("draft", name),
+            Self::At(name) => [("at", name), ("root", "")],
+            Self::Draft(name, root) => [("draft", name), ("root", root)],
         }
     }
 
     fn link(&self, visit: &Visit<'_>, skip: usize) -> String {
         match self {
             Self::At(name) => visit.link("", &[("at", name), ("skip", &skip.to_string())]),
-            Self::Draft(name) => visit.link(&format!("/drafts/{name}"), &[("skip", &skip.to_string())]),
+            Self::Draft(name, root) => {
+                visit.link(&format!("/drafts/{name}"), &[("root", root), ("skip", &skip.to_string())])
+            }
         }
     }
 
     fn patch_link(&self, visit: &Visit<'_>, change: &Change, whole: bool) -> String {
         visit.link(
             "/patch",
-            &[self.pair(), ("file", &ticked(change)), ("whole", if whole { "true" } else { "" })],
+            &[
+                self.pairs()[0],
+                self.pairs()[1],
+                ("file", &ticked(change)),
+                ("whole", if whole { "true" } else { "" }),
+            ],
         )
     }
 }
@@ -76,6 +84,7 @@ pub fn list(
     comparison.changes = changes.iter().take(PATCHES_WITH_PAGE).cloned().collect();
     let is_ready = |patch: &Patch| !matches!(patch.body, backtrail_core::Body::TooLarge);
     let (mut patches, highlighter) = (comparison.patches(LARGEST_WITH_PAGE), Highlighter::new());
+    let can_be_ticked = source.pairs()[1].1.is_empty();
     let next = skip.saturating_add(changes.len());
     Ok(html! {
         @for repository in &comparison.repositories {
@@ -89,7 +98,7 @@ pub fn list(
         }
         h2 {
             @if total == 0 { (visit.say("No file changed", "没有文件改动")) } @else {
-                (visit.files(total as u64)) " " small { (visit.say("Tick some to act only on those", "勾选后只处理所选文件")) }
+                (visit.files(total as u64)) " " @if can_be_ticked { small { (visit.say("Tick some to act only on those", "勾选后只处理所选文件")) } }
             }
         }
         @for change in &changes {
@@ -97,7 +106,7 @@ pub fn list(
             @let patch = patches.next().and_then(Result::ok).filter(is_ready);
             details .file open {
                 summary {
-                    input type="checkbox" form="choices" name="file" value=(ticked(change)) aria-label=(change.place());
+                    @if can_be_ticked { input type="checkbox" form="choices" name="file" value=(ticked(change)) aria-label=(change.place()); }
                     (visit.verb(change.kind)) span .path { (change.place()) }
                     span .count { @if let Some(patch) = &patch { (words::lines(patch.line_count())) } }
                 }
@@ -132,16 +141,19 @@ pub fn one_patch(visit: &Visit<'_>) -> Result<Answer> {
         #[serde(default)]
         at: String,
         draft: Option<String>,
+        #[serde(default)]
+        root: String,
         file: Ticked,
         #[serde(default)]
         whole: bool,
     }
-    let Query { at, draft, file: Ticked(paths), whole } = visit.input()?;
-    let (workspace, source) = (&visit.workspace, draft.map_or(Source::At(at), Source::Draft));
+    let Query { at, draft, root, file: Ticked(paths), whole } = visit.input()?;
+    let (workspace, source) =
+        (&visit.workspace, draft.map_or(Source::At(at), |name| Source::Draft(name, root)));
     let mut comparison = match &source {
         Source::At(name) if name == PRESENT => workspace.compare(None, None, &paths)?,
         Source::At(name) => workspace.show(name, &paths)?.comparison,
-        Source::Draft(name) => workspace.draft_diff(name, &paths)?.swap_remove(0).1,
+        Source::Draft(name, root) => workspace.draft_diff(name, Some(root), &paths)?,
     };
     comparison.changes.retain(|change| paths.last() == Some(&change.path));
     let part = match comparison.patches(LARGEST_COMPARED).next().transpose()? {

@@ -1,11 +1,12 @@
 //! Forks: what one would be, and the switch to its Run once it is verified.
 
-use backtrail_core::{Fork, Permission, Result};
+use backtrail_core::{Error, Fork, Permission, Result};
 use maud::html;
 use serde::Deserialize;
 
+use super::layout::problem;
 use super::visit::{Answer, Visit};
-use super::words::size;
+use super::words::{name_of, size};
 use crate::secret::random_name;
 use crate::service::Scope;
 
@@ -21,10 +22,15 @@ struct Form {
 }
 
 pub fn preview(visit: &Visit<'_>) -> Result<Answer> {
-    let target = visit.workspace.checkpoint(&visit.input::<Form>()?.at)?;
+    planned(visit, visit.input()?, None)
+}
+
+fn planned(visit: &Visit<'_>, form: Form, refusal: Option<Error>) -> Result<Answer> {
+    let target = visit.workspace.checkpoint(&form.at)?;
     let (short, what) =
         (target.id.short(), format!("{}, {}", visit.files(target.entry_count), size(target.stored_bytes)));
     let pane = html! {
+        @if let Some(refusal) = &refusal { (problem(visit, refusal)) }
         p .crumbs { span .tag.live { (visit.say("Preview", "预览")) } (visit.grade(target.recovery_level)) }
         h1 { (visit.say("Fork", "分叉")) " " (short) }
         p { (visit.say(
@@ -35,14 +41,14 @@ pub fn preview(visit: &Visit<'_>) -> Result<Answer> {
             (visit.token())
             input type="hidden" name="at" value=(target.id);
             input type="hidden" name="key" value=(random_name());
-            label { (visit.say("Name", "名称")) input name="name" required value={ (visit.workspace.name()) "-" (short) }; }
-            @if target.base_commit != "non-git" { label { (visit.say("New branch", "新分支")) input name="branch" required value={ "fork/" (short) }; } }
-            label { (visit.say("Goal (optional)", "目标（可选）")) input name="goal" maxlength="500"; }
+            label { (visit.say("Name", "名称")) input name="name" required value=(form.name.unwrap_or(format!("{}-{short}", name_of(&visit.workspace)))); }
+            @if target.base_commit != "non-git" { label { (visit.say("New branch", "新分支")) input name="branch" required value=(form.branch.unwrap_or(format!("fork/{short}"))); } }
+            label { (visit.say("Goal (optional)", "目标（可选）")) input name="goal" maxlength="500" value=[form.goal]; }
             @if visit.workspace.run().policy.is_some_and(|policy| policy.permission == Permission::Full) {
                 label { input type="checkbox" name="confirm_full" value="true"; (visit.say("Activate full permission for this", "为此操作启用完全权限")) }
             }
             .actions {
-                a .button href=(visit.url("")) { (visit.say("Cancel", "取消")) }
+                a .button data-back href=(visit.url("")) { (visit.say("Cancel", "取消")) }
                 button #confirm .primary { (visit.say("Confirm", "确认")) }
             }
         }
@@ -54,7 +60,7 @@ pub fn confirm(visit: &Visit<'_>) -> Result<Answer> {
     let Form { at, name, branch, goal, key, confirm_full } = visit.input()?;
     let [name, branch, goal] = [name, branch, goal].map(|text| text.filter(|text| !text.trim().is_empty()));
     let authority = visit.service.authority(confirm_full)?;
-    let forked = visit.workspace.fork(&Fork {
+    match visit.workspace.fork(&Fork {
         checkpoint: at,
         name,
         branch,
@@ -62,6 +68,8 @@ pub fn confirm(visit: &Visit<'_>) -> Result<Answer> {
         operation_key: key,
         authority,
         ..Fork::default()
-    })?;
-    Ok(Answer::Redirect(visit.url_in(Scope::Run(forked.run.id), "?news=forked")))
+    }) {
+        Ok(forked) => Ok(Answer::Redirect(visit.url_in(Scope::Run(forked.run.id), "?news=forked"))),
+        Err(refusal) => planned(visit, visit.input()?, Some(refusal)),
+    }
 }

@@ -6,6 +6,7 @@ use maud::{DOCTYPE, Markup, html};
 
 use super::session::cookies;
 use super::visit::{Answer, Section, Visit};
+use super::words::name_of;
 use super::{plan, timeline};
 use crate::http::Refusal;
 use crate::service::Scope;
@@ -72,12 +73,12 @@ fn frame(visit: &Visit<'_>, current: Section, content: &Markup) -> Markup {
     html! {
         (DOCTYPE)
         html lang=(visit.say("en", "zh-Hans")) data-theme=[theme] {
-            (head(&format!("{} · Backtrail", workspace.name())))
-            body {
+            (head(&format!("{} · Backtrail", name_of(workspace))))
+            body data-posted[visit.was_posted] {
                 header .top {
                     a .brand href=(visit.url("")) { img src="/icon.svg" alt="" width="22" height="22"; span { "Backtrail" } }
                     a #scope href=(visit.url("/runs")) title=(visit.say("Switch workspace or Run", "切换工作区或运行")) {
-                        (workspace.name())
+                        (name_of(workspace))
                         @if let Scope::Run(id) = visit.scope { span .muted { " / " (workspace.run().name) " " (id) } }
                     }
                     nav {

@@ -55,10 +55,10 @@ const PAGES: [(MethodFilter, &str, Page); 17] = [
     (MethodFilter::GET, "/{scope}/timeline", timeline::part),
     (MethodFilter::GET, "/{scope}/patch", files::one_patch),
     (MethodFilter::GET, "/{scope}/events", |visit| {
-        Ok(Answer::Stream(event_stream(visit.workspace.clone(), visit.headers)))
+        event_stream(visit.workspace.clone(), visit.headers).map(Answer::Stream)
     }),
     (MethodFilter::POST, "/{scope}/capture", timeline::capture),
-    (MethodFilter::POST, "/{scope}/preview", plan::preview),
+    (MethodFilter::GET, "/{scope}/preview", plan::preview),
     (MethodFilter::POST, "/{scope}/confirm", plan::confirm),
     (MethodFilter::GET, "/{scope}/fork", fork::preview),
     (MethodFilter::POST, "/{scope}/fork", fork::confirm),
@@ -127,11 +127,10 @@ impl Site {
         }
         let work = move || {
             let (service, session) = &*self.0;
-            let visit =
-                Visit::new(service, session, &head.headers, &names, &input).map_err(|mut error| {
-                    error.message = Veil::new(service.home(), None).sentence(&error.message);
-                    error
-                })?;
+            let visit = Visit::new(service, session, &head, &names, &input).map_err(|mut error| {
+                error.message = Veil::without_store(service.home(), service.place()).sentence(&error.message);
+                error
+            })?;
             Ok(layout::respond(&visit, page(&visit)))
         };
         blocking(work).await?

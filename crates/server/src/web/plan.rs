@@ -1,19 +1,23 @@
 //! Undo, redo, rewind and apply: the preview, and the confirming of exactly what it showed.
 
 use backtrail_core::{
-    Change, Code, Conflict, Error, LeftAlone, Permission, Preview, Restore, Result, Reviewed, Target,
-    printable,
+    Change, Code, Conflict, Error, LeftAlone, Patch, Permission, Preview, RelPath, Restore, Restored, Result,
+    Reviewed, Target, printable,
 };
 use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::files::Ticked;
+use super::files::{LARGEST_WITH_PAGE, Ticked};
+use super::highlight::Highlighter;
 use super::layout::{problem, sentence};
 use super::visit::{Answer, Visit};
+use super::{patch, words};
 use crate::secret::random_name;
 
 const LONGEST_LIST: usize = 500;
+const MOST_PATCHES: usize = 20;
+const MOST_LINES: usize = 100;
 
 #[derive(Deserialize)]
 struct Form {
@@ -59,9 +63,8 @@ impl Form {
         Ok(Restore { paths, skip_conflicts, force, all, files_only, ..Restore::new(target) })
     }
 
-    fn hidden(&self, visit: &Visit<'_>) -> Markup {
+    fn hidden(&self) -> Markup {
         html! {
-            (visit.token())
             input type="hidden" name="plan" value=(self.plan);
             @for Ticked(paths) in &self.file { input type="hidden" name="file" value=(json!(paths)); }
         }
@@ -76,8 +79,7 @@ impl Form {
 /// The buttons that lead to a preview. The ticked files of the page belong to this form.
 pub fn choices(visit: &Visit<'_>, plans: &[(String, &str)], others: &Markup) -> Markup {
     html! {
-        form #choices .actions method="post" action=(visit.url("/preview")) {
-            (visit.token())
+        form #choices .actions action=(visit.url("/preview")) {
             @let main = plans.iter().position(|(plan, _)| !plan.starts_with("undo"));
             @for (position, (plan, label)) in plans.iter().enumerate() {
                 button name="plan" value=(plan) data-key=[(Some(position) == main).then_some("p")] { (label) }
@@ -89,33 +91,40 @@ pub fn choices(visit: &Visit<'_>, plans: &[(String, &str)], others: &Markup) -> 
 }
 
 pub fn preview(visit: &Visit<'_>) -> Result<Answer> {
-    let form: Form = visit.input()?;
+    planned(visit, &visit.input()?, &html! {})
+}
+
+fn planned(visit: &Visit<'_>, form: &Form, news: &Markup) -> Result<Answer> {
     let request = Restore {
         authority: visit.service.authority(form.option.contains(&Switch::ConfirmFull))?,
         ..form.request()?
     };
-    let preview = visit.workspace.plan(&request)?.preview;
+    let (Restored { preview, .. }, patches) =
+        visit.workspace.plan_with_patches(&request, MOST_PATCHES, LARGEST_WITH_PAGE)?;
     let (barrier, has_conflicts) =
         (visit.workspace.ensure_may_restore(&request).err(), preview.refusal(&request).is_some());
     let can_confirm = barrier.is_none()
         && !has_conflicts
-        && (!preview.is_empty() || !matches!(request.target, Target::Rewind(_)));
+        && (!preview.is_empty()
+            || (request.paths.is_empty() && !matches!(request.target, Target::Rewind(_))));
     let pane = html! {
+        (news)
         p .crumbs { span .tag.live { (visit.say("Preview", "预览")) } span { (visit.say("Nothing has been changed yet.", "尚未改动任何文件。")) } (visit.grade(preview.recovery_level)) }
         h1 { (visit.veil.text(&preview.title)) }
         @if let Some(barrier) = &barrier { (problem(visit, barrier)) }
         (conflicts(visit, &preview.conflicts))
-        (switches(visit, &form, &preview))
+        (switches(visit, form, &preview))
         form .actions method="post" action=(visit.url("/confirm")) {
-            (form.hidden(visit))
+            (visit.token())
+            (form.hidden())
             @for switch in &form.option { input type="hidden" name="option" value=(switch.word()); }
             input type="hidden" name="reviewed" value=(preview.reviewed());
             input type="hidden" name="key" value=(random_name());
             span .muted { (visit.say("The present is saved first, so this can be undone.", "会先保存当前状态，因此可以撤销。")) }
-            a .button href=(visit.url("")) { (visit.say("Cancel", "取消")) }
+            a .button data-back href=(visit.url("")) { (visit.say("Cancel", "取消")) }
             button #confirm .primary disabled[!can_confirm] { (visit.say("Confirm", "确认")) }
         }
-        (effects(visit, &preview))
+        (effects(visit, &preview, &patches))
     };
     Ok(Answer::History(form.selected(), pane))
 }
@@ -153,8 +162,8 @@ fn switches(visit: &Visit<'_>, form: &Form, preview: &Preview) -> Markup {
         .collect();
     html! {
         @if !offered.is_empty() {
-            form #switches method="post" action=(visit.url("/preview")) {
-                (form.hidden(visit))
+            form #switches action=(visit.url("/preview")) {
+                (form.hidden())
                 @for (switch, _, label) in offered {
                     label { input type="checkbox" name="option" value=(switch.word()) checked[form.option.contains(&switch)]; " " (label) }
                 }
@@ -173,25 +182,39 @@ pub fn confirm(visit: &Visit<'_>) -> Result<Answer> {
         ..form.request()?
     };
     let restored =
-        visit.service.restore(&visit.workspace, request, form.option.contains(&Switch::ConfirmFull))?;
+        match visit.service.restore(&visit.workspace, request, form.option.contains(&Switch::ConfirmFull)) {
+            Err(error) if error.code == Code::Conflict => {
+                let news = visit.say(
+                "Files changed after the preview, so nothing was changed. This is the plan as it stands now.",
+                "预览之后文件发生了变化，因此未做任何改动。以下是最新的计划。",
+            );
+                return planned(visit, &form, &html! { p .banner.bad role="alert" { (news) } });
+            }
+            outcome => outcome?,
+        };
     let step = restored.transaction.map(|step| step.id.to_string());
     let pane = html! {
-        p #done .banner.good role="status" { (visit.say("Done.", "已完成。")) }
+        p #done .banner.good role="status" data-url=(visit.link("", &[("at", step.as_deref().unwrap_or_default())])) { (visit.say("Done.", "已完成。")) }
         h1 { (visit.veil.text(&restored.preview.title)) }
         @if let Some(step) = &step { (choices(visit, &[(format!("undo:{step}"), visit.say("Preview taking this back", "预览撤销此操作"))], &html! {})) }
         (conflicts(visit, &restored.preview.conflicts))
-        (effects(visit, &restored.preview))
+        (effects(visit, &restored.preview, &[]))
     };
     Ok(Answer::History(step.unwrap_or_default(), pane))
 }
 
-fn effects(visit: &Visit<'_>, preview: &Preview) -> Markup {
-    let rows = |changes: &[Change], merged: &[backtrail_core::RelPath]| {
+fn effects(visit: &Visit<'_>, preview: &Preview, patches: &[Patch]) -> Markup {
+    let highlighter = Highlighter::new();
+    let rows = |changes: &[Change], merged: &[RelPath], patches: &[Patch]| {
         html! {
-            @for change in changes.iter().take(LONGEST_LIST) {
+            @for (position, change) in changes.iter().take(LONGEST_LIST).enumerate() {
                 li {
                     (visit.verb(change.kind)) span .path { (change.place()) }
                     @if merged.binary_search(&change.path).is_ok() { span .tag.good { (visit.say("other edits are kept", "保留其他编辑")) } }
+                @if let Some(patch) = patches.get(position) {
+                    span .count { (words::lines(patch.line_count())) }
+                    .patch { (patch::lines(visit, patch, MOST_LINES, &highlighter)) @if patch.lines().nth(MOST_LINES).is_some() { p .note { "…" } } }
+                }
                 }
             }
             (visit.and_more(changes.len(), LONGEST_LIST))
@@ -200,10 +223,10 @@ fn effects(visit: &Visit<'_>, preview: &Preview) -> Markup {
     html! {
         h2 { @if preview.is_empty() { (visit.say("Nothing to change", "无需改动")) } @else { (visit.files(preview.changes.len() as u64)) } }
         ul #changes .list {
-            (rows(&preview.changes, &preview.merged))
+            (rows(&preview.changes, &preview.merged, patches))
             @if preview.index_changed { li { span .verb.modify { (visit.say("reset", "重置")) } span { (visit.say("the Git index", "Git 暂存区")) } } }
         }
-        @for root in &preview.other_roots { h2 { (root.id) } ul .list { (rows(&root.changes, &[])) } }
+        @for root in &preview.other_roots { h2 { (root.id) } ul .list { (rows(&root.changes, &[], &[])) } }
         (left_alone(visit, visit.say("Left alone", "保持不变"), &preview.left_alone))
     }
 }
@@ -216,7 +239,7 @@ pub fn left_alone(visit: &Visit<'_>, heading: &str, left: &[LeftAlone]) -> Marku
                 @for item in left.iter().take(LONGEST_LIST) {
                     li {
                         @if !item.path.is_root() { span .path { (item.path) } }
-                        span .muted { (sentence(visit, &item.reason)) @if let Some(command) = &item.command { " " code { (visit.veil.text(command)) } } }
+                        span .muted { (sentence(visit, &item.reason)) @if let Some(command) = &item.command { (visit.say("; to discard that too, run ", "；若也要丢弃它，请运行 ")) code { (visit.veil.text(command)) } } }
                     }
                 }
                 (visit.and_more(left.len(), LONGEST_LIST))

@@ -6,7 +6,7 @@ use backtrail_core::Result;
 use maud::html;
 
 use super::visit::{Answer, Section, Visit};
-use super::words::moment;
+use super::words::{folder_of, moment, name_of};
 use crate::service::Scope;
 
 const MOST_RUNS: usize = 50;
@@ -20,7 +20,7 @@ pub fn page(visit: &Visit<'_>) -> Result<Answer> {
         h1 { (visit.say("Workspaces and Runs", "工作区与运行")) }
         @for (id, runs) in &workspaces {
             @if let Ok(workspace) = visit.workspace.as_workspace(*id) {
-                h2 { a href=(visit.url_in(Scope::Workspace(*id), "")) { (workspace.name()) } " " small { (workspace.root().file_name().unwrap_or_default().to_string_lossy()) } }
+                h2 { a href=(visit.url_in(Scope::Workspace(*id), "")) { (name_of(&workspace)) } " " small { (folder_of(&workspace)) } }
                 ul .list {
                     @for run in runs.iter().take(MOST_RUNS) {
                         li {

@@ -1,8 +1,6 @@
 //! The left-hand column: history, grouped by Run and turn.
 
-use backtrail_core::{
-    Capture, CheckpointId, Event, Origin, RecoveryLevel, Result, TimelinePage, TimelineQuery,
-};
+use backtrail_core::{Capture, CheckpointId, Event, RecoveryLevel, Result, TimelinePage, TimelineQuery};
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -43,8 +41,7 @@ pub fn column(visit: &Visit<'_>, selected: &str) -> Markup {
                     form #search role="search" action=(visit.url("")) {
                         input type="search" name="q" value=(query.q) data-key="/" autocomplete="off" placeholder=(search) aria-label=(search);
                     }
-                    form .row method="post" action=(visit.url("/preview")) {
-                        (visit.token())
+                    form .row action=(visit.url("/preview")) {
                         button #undo name="plan" value="undo:" data-key="u" { (visit.say("Undo", "撤销")) }
                         button #redo name="plan" value="redo:" data-key="r" { (visit.say("Redo", "重做")) }
                     }
@@ -128,9 +125,7 @@ pub fn capture(visit: &Visit<'_>) -> Result<Answer> {
         title: String,
     }
     let title = Some(visit.input::<Form>()?.title).filter(|title| !title.trim().is_empty());
-    let origin =
-        Origin { requested_by: visit.service.operator().filter(|_| title.is_some()), ..Origin::default() };
-    let captured = visit.workspace.capture(&Capture { title, origin, operation_key: None })?;
+    let captured = visit.workspace.capture(&Capture { title, ..Capture::default() })?;
     let news = if captured.created { "captured" } else { "unchanged" };
     Ok(Answer::Redirect(visit.link("", &[("at", &captured.checkpoint.id.to_string()), ("news", news)])))
 }

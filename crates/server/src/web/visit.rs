@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use axum::http::HeaderMap;
 use axum::http::header::ACCEPT_LANGUAGE;
+use axum::http::request::Parts;
 use axum::response::Response;
 use backtrail_core::{Result, Workspace};
 use maud::{Markup, html};
@@ -22,6 +23,7 @@ pub struct Visit<'a> {
     pub headers: &'a HeaderMap,
     pub veil: Veil,
     pub is_chinese: bool,
+    pub was_posted: bool,
     /// The draft or the work that the path names.
     pub name: &'a str,
     session: &'a Session,
@@ -51,7 +53,7 @@ impl<'a> Visit<'a> {
     pub fn new(
         service: &'a Service,
         session: &'a Session,
-        headers: &'a HeaderMap,
+        Parts { headers, method, .. }: &'a Parts,
         names: &'a BTreeMap<String, String>,
         input: &'a [u8],
     ) -> Result<Self> {
@@ -69,6 +71,7 @@ impl<'a> Visit<'a> {
                 .or_else(accepted)
                 .is_some_and(|language| language.starts_with("zh")),
             name: names.get("name").map_or("", String::as_str),
+            was_posted: !method.is_safe(),
             session,
             input,
         })

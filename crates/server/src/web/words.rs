@@ -1,9 +1,21 @@
 //! Numbers, times and the library's enums, in the visitor's language.
 
-use backtrail_core::{ChangeKind, Event, EventKind, LineCount, RecoveryLevel, Status, Summary, Timestamp};
+use backtrail_core::{
+    ChangeKind, Event, EventKind, LineCount, RecoveryLevel, Status, Summary, Timestamp, Workspace,
+    printable_path,
+};
 use maud::{Markup, html};
 
 use super::visit::Visit;
+
+/// A draft is known by its label.
+pub fn name_of(workspace: &Workspace) -> String {
+    workspace.as_draft().ok().flatten().map_or_else(|| workspace.name().into(), |draft| draft.label)
+}
+
+pub fn folder_of(workspace: &Workspace) -> String {
+    printable_path(workspace.root().file_name().unwrap_or_default().as_ref()).to_string()
+}
 
 pub fn size(bytes: u64) -> String {
     bytesize::ByteSize(bytes).to_string()

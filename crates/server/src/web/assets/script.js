@@ -97,10 +97,13 @@ async function select(entry) {
   settle();
   entry.focus();
   history.pushState(null, "", entry.href);
-  const content = await part("pane", entry.href);
-  if (!content || !pane) return;
-  pane.replaceChildren(content);
-  pane.scrollTo(0, 0);
+  await showPane();
+  pane?.scrollTo(0, 0);
+}
+
+async function showPane() {
+  const content = await part("pane", location.href);
+  if (content) pane?.replaceChildren(content);
   settle();
 }
 
@@ -121,6 +124,9 @@ document.addEventListener("click", (event) => {
   } else if (target instanceof HTMLAnchorElement && target.matches("[data-whole]")) {
     event.preventDefault();
     replace(target.closest(".patch") ?? target, target.href);
+  } else if (target?.matches("[data-back]") && history.length > 1) {
+    event.preventDefault();
+    history.back();
   } else if (target instanceof HTMLButtonElement && target.id === "language") {
     prefer("language", target.value);
     location.reload();
@@ -135,7 +141,8 @@ document.addEventListener("click", (event) => {
 document.addEventListener("change", ({ target }) => {
   if (target instanceof HTMLInputElement && target.form?.id === "switches") {
     document.getElementById("confirm")?.setAttribute("disabled", "");
-    target.form.requestSubmit();
+    const fields = [...new FormData(target.form)].map(([name, value]) => [name, String(value)]);
+    location.replace(`${target.form.action}?${new URLSearchParams(fields)}`);
   }
 });
 
@@ -176,7 +183,10 @@ function follow() {
   events?.close();
   if (document.hidden || !timeline?.dataset.events) return;
   events = new EventSource(timeline.dataset.events);
-  events.onmessage = () => refreshSoon(50);
+  events.onmessage = () => {
+    refreshSoon(50);
+    if (new URLSearchParams(location.search).get("at") === "now") showPane();
+  };
   events.onerror = () => showOffline(true);
   events.onopen = () => {
     showOffline(false);
@@ -184,6 +194,11 @@ function follow() {
   };
 }
 
+// Going back to a page, or reloading it, must not send its form again.
+if (document.body.hasAttribute("data-posted")) {
+  history.replaceState(null, "", document.getElementById("done")?.dataset.url ?? document.referrer);
+}
+addEventListener("pageshow", () => document.querySelector("[aria-busy]")?.removeAttribute("aria-busy"));
 search?.addEventListener("input", () => refreshSoon(150));
 document.addEventListener("visibilitychange", follow);
 addEventListener("popstate", () => location.reload());
