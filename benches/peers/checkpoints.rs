@@ -84,7 +84,7 @@ impl Contender {
     }
 
     pub fn time(&self, scratch: &Scratch, words: &[&str]) -> Result<Cost> {
-        self.run(scratch, words).map(|(cost, _)| cost)
+        scratch.finish_unheard(self.command(scratch, words))
     }
 
     pub fn capture(&self, scratch: &Scratch) -> Result<Cost> {
@@ -155,7 +155,7 @@ pub fn without_watcher(bench: &mut Bench) -> Result {
 pub fn contenders(bench: &Bench, tools: &[Tool]) -> Result<Vec<Contender>> {
     let set_up = |&tool: &Tool| {
         let contender =
-            Contender::new(&bench.scratch, tool, &tree::copy(bench, tool.name(), tool != Tool::Jj)?)?;
+            Contender::new(&bench.scratch, tool, &tree::copy(bench, tool.name(), tool == Tool::Backtrail)?)?;
         settle();
         contender.capture(&bench.scratch).map(|_| contender)
     };
@@ -164,7 +164,7 @@ pub fn contenders(bench: &Bench, tools: &[Tool]) -> Result<Vec<Contender>> {
 
 /// The contenders take turns, so that a slow spell of the machine falls on all of them.
 pub fn capture_and_rewind(bench: &mut Bench, contenders: &[Contender], suffix: &str) -> Result {
-    let editor = Editor::new(bench, &contenders[0].root)?;
+    let editor = Editor::new(bench, &contenders.get(1).unwrap_or(&contenders[0]).root)?;
     let (scratch, runs) = (&bench.scratch, bench.runs);
     let edited = |contender: &Contender, round| {
         editor.edit(&contender.root, round).and_then(|()| contender.capture(scratch))
@@ -181,10 +181,10 @@ pub fn capture_and_rewind(bench: &mut Bench, contenders: &[Contender], suffix: &
             Err(format!("{} did not rewind", contender.tool.name()).into())
         }
     };
-    let works: [(&str, Work<'_>); 3] = [
-        ("Capture, nothing changed", &|contender, _| contender.capture(scratch)),
-        ("Capture, 10 files edited", &edited),
-        ("Rewind 10 files, present saved first", &rewound),
+    let works: [(String, Work<'_>); 3] = [
+        ("Capture, nothing changed".into(), &|contender, _| contender.capture(scratch)),
+        (format!("Capture, {} files edited", bench.edits), &edited),
+        (format!("Rewind {} files, present saved first", bench.edits), &rewound),
     ];
     let mut peaks = vec![0; contenders.len()];
     for (name, work) in works {

@@ -1,11 +1,13 @@
 //! Times the release binary beside its peers, on copies of any folder.
 //!
 //! ```text
-//! cargo bench --bench peers -- FOLDER [--only SUITE]... [--runs N] [--json FILE]
+//! cargo bench --bench peers -- FOLDER [--only SUITE]... [--runs N] [--json FILE] [--chart FILE]
 //! ```
 #![expect(clippy::print_stdout, clippy::print_stderr, reason = "a report for whoever runs it")]
 
+mod chart;
 mod checkpoints;
+mod commands;
 mod copies;
 mod handoffs;
 mod history;
@@ -34,12 +36,18 @@ struct Options {
     /// How many times each quick operation is timed; slow ones are timed a fifth as often
     #[arg(long, default_value_t = 21)]
     runs: usize,
+    /// How many files are edited at a time
+    #[arg(long, default_value_t = 10)]
+    edits: usize,
     /// Where to put the copies [default: the system's temporary folder]
     #[arg(long, value_name = "DIR")]
     scratch: Option<PathBuf>,
     /// Also write the figures here
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
+    /// Also draw the headline figures here, as SVG
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -65,6 +73,8 @@ enum Suite {
     Served,
     /// 10,000 checkpoints beside 1,000 and 100, in a small folder of its own
     History,
+    /// Each command, endpoint, page and tool that looks at files, with no peer
+    Commands,
 }
 
 /// What every suite works with.
@@ -72,6 +82,7 @@ struct Bench {
     scratch: Scratch,
     source: PathBuf,
     runs: usize,
+    edits: usize,
     report: Report,
 }
 
@@ -86,7 +97,7 @@ fn main() -> Result {
     let source = options.folder.canonicalize()?;
     let scratch = Scratch::new(&options.scratch.unwrap_or_else(std::env::temp_dir))?;
     let report = Report::new(&source, &scratch)?;
-    let mut bench = Bench { scratch, source, runs: options.runs.max(1), report };
+    let mut bench = Bench { scratch, source, runs: options.runs.max(1), edits: options.edits, report };
     for suite in
         Suite::value_variants().iter().filter(|suite| options.only.is_empty() || options.only.contains(suite))
     {
@@ -98,11 +109,13 @@ fn main() -> Result {
             Suite::Handoff => handoffs::handoffs(&mut bench)?,
             Suite::Served => served::served(&mut bench)?,
             Suite::History => history::long_history(&mut bench)?,
+            Suite::Commands => commands::each(&mut bench)?,
             Suite::Fork => copies::fork(&mut bench)?,
             Suite::Scan => checkpoints::without_watcher(&mut bench)?,
         }
     }
     bench.report.print();
+    options.chart.map_or(Ok(()), |file| std::fs::write(file, bench.report.chart()))?;
     options
         .json
         .map_or(Ok(()), |file| Ok(std::fs::write(file, serde_json::to_string_pretty(&bench.report)? + "\n")?))

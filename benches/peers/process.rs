@@ -64,15 +64,29 @@ impl Scratch {
         self.finish(self.command(folder, words))
     }
 
-    pub fn finish(&self, mut command: Command) -> Result<(Cost, String)> {
+    pub fn finish(&self, command: Command) -> Result<(Cost, String)> {
+        self.finish_keeping(command, u64::MAX)
+    }
+
+    /// Keeps little of the output, because a child's peak memory is never reported as less than its parent's.
+    pub fn finish_unheard(&self, command: Command) -> Result<Cost> {
+        self.finish_keeping(command, 4096).map(|(cost, _)| cost)
+    }
+
+    fn finish_keeping(&self, mut command: Command, bytes: u64) -> Result<(Cost, String)> {
         let errors = self.path("stderr");
         command.stdout(Stdio::piped()).stderr(fs::File::create(&errors)?);
-        let mut output = String::new();
+        let mut output = Vec::new();
         let started = Instant::now();
         let mut child = command.spawn()?;
-        child.stdout.take().ok_or("no output pipe")?.read_to_string(&mut output)?;
+        let mut pipe = child.stdout.take().ok_or("no output pipe")?;
+        (&mut pipe)
+            .take(bytes)
+            .read_to_end(&mut output)
+            .and_then(|_| std::io::copy(&mut pipe, &mut std::io::sink()))?;
         let usage = child.wait4()?;
         let cost = Cost { time: started.elapsed(), peak_bytes: usage.rusage.maxrss };
+        let output = String::from_utf8_lossy(&output);
         if !usage.status.success() {
             return Err(format!("{command:?} failed: {output}{}", fs::read_to_string(errors)?).into());
         }

@@ -18,10 +18,10 @@ pub struct Report {
 
 /// One kind of work. The first figure is Backtrail's.
 #[derive(Serialize)]
-struct Row {
-    work: String,
-    unit: &'static str,
-    figures: Vec<(String, f64)>,
+pub struct Row {
+    pub work: String,
+    pub unit: &'static str,
+    pub figures: Vec<(String, f64)>,
 }
 
 impl Report {
@@ -52,6 +52,12 @@ impl Report {
         Ok(())
     }
 
+    /// Adds one run's time, and its memory if that was a process of its own.
+    pub fn cost(&mut self, work: &str, cost: Cost) {
+        let memory = (cost.peak_bytes > 0).then(|| format!(" ({} MB)", cost.peak_bytes / 1_000_000));
+        self.times(&format!("{work}{}", memory.unwrap_or_default()), [("", &[cost][..])]);
+    }
+
     pub fn megabytes<'a>(&mut self, work: &str, bytes: impl IntoIterator<Item = (&'a str, u64)>) {
         self.add(work, "MB", bytes.into_iter().map(|(name, bytes)| (name, bytes as f64 / 1e6)));
     }
@@ -71,6 +77,16 @@ impl Report {
         self.rows.push(row);
     }
 
+    pub fn chart(&self) -> String {
+        let caption = format!(
+            "{} files, {} MB, {} cores. Whole processes, medians; shorter is better.",
+            self.files,
+            self.bytes / 1_000_000,
+            self.cores
+        );
+        crate::chart::svg(&caption, &self.rows)
+    }
+
     pub fn print(&self) {
         println!(
             "{} files, {} MB, {} cores; {}\n",
@@ -85,15 +101,18 @@ impl Report {
 }
 
 impl Row {
+    pub fn show(&self, figure: f64) -> String {
+        format!("{figure:.*} {}", usize::from(figure < 100.0), self.unit)
+    }
+
     fn line(&self) -> String {
-        let show = |figure: f64| format!("{figure:.*} {}", usize::from(figure < 100.0), self.unit);
         let ours = self.figures.first().map_or(0.0, |first| first.1);
         let peers = self
             .figures
             .iter()
             .skip(1)
-            .map(|(name, figure)| format!("{name} {} ({:.1}x)", show(*figure), figure / ours));
-        format!("| {} | {} | {} |", self.work, show(ours), peers.collect::<Vec<_>>().join("; "))
+            .map(|(name, figure)| format!("{name} {} ({:.1}x)", self.show(*figure), figure / ours));
+        format!("| {} | {} | {} |", self.work, self.show(ours), peers.collect::<Vec<_>>().join("; "))
     }
 }
 

@@ -13,7 +13,7 @@ use crate::tree::Editor;
 use crate::{Bench, Result};
 
 /// A server that ends with the suite.
-struct Server {
+pub struct Server {
     process: Child,
     output: BufReader<ChildStdout>,
 }
@@ -36,6 +36,16 @@ impl Server {
         command.envs([("BACKTRAIL_READ_TOKEN", "read"), ("BACKTRAIL_CONTROL_TOKEN", "control")]);
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         Ok(Self { output: BufReader::new(process.stdout.take().ok_or("no output pipe")?), process })
+    }
+
+    pub fn mcp(scratch: &Scratch, ours: &Contender) -> Result<Self> {
+        let mut server = Self::start(scratch, ours, &["mcp"])?;
+        server.ask("initialize", &json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "bench", "version": "1" } }))?;
+        server.send(&json!({ "jsonrpc": "2.0", "method": "notifications/initialized" })).map(|()| server)
+    }
+
+    pub fn call(&mut self, tool: &str, arguments: &Value) -> Result<Cost> {
+        timed(|| self.ask("tools/call", &json!({ "name": tool, "arguments": arguments })))
     }
 
     fn send(&mut self, message: &Value) -> Result {
@@ -101,7 +111,7 @@ impl Http {
             .fold(self.client.get(format!("{}{tail}", self.url)), |request, (name, value)| {
                 request.header(*name, value)
             });
-        timed(|| Ok(request.call()?.body_mut().read_to_vec()?))
+        timed(|| Ok(request.call()?.body_mut().with_config().read_to_vec()?))
     }
 
     fn capture(&self, key: &str) -> Result<Cost> {
@@ -109,7 +119,9 @@ impl Http {
             .client
             .post(format!("{}/workspace-checkpoints", self.url))
             .header("authorization", "Bearer control");
-        timed(|| Ok(request.header("idempotency-key", key).send_empty()?.body_mut().read_to_vec()?))
+        timed(|| {
+            Ok(request.header("idempotency-key", key).send_empty()?.body_mut().with_config().read_to_vec()?)
+        })
     }
 }
 
@@ -117,12 +129,8 @@ pub fn served(bench: &mut Bench) -> Result {
     let ours = contenders(bench, &[Tool::Backtrail])?.remove(0);
     let (editor, rounds) = (Editor::new(bench, &ours.root)?, RefCell::new(0..));
     let Bench { scratch, report, runs, .. } = bench;
-    let (api, mut mcp) = (Http::api(scratch, &ours)?, Server::start(scratch, &ours, &["mcp"])?);
-    mcp.ask("initialize", &json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "bench", "version": "1" } }))?;
-    mcp.send(&json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }))?;
-    let mcp = RefCell::new(mcp);
-    let tool =
-        |name: &str| timed(|| mcp.borrow_mut().ask("tools/call", &json!({ "name": name, "arguments": {} })));
+    let (api, mcp) = (Http::api(scratch, &ours)?, RefCell::new(Server::mcp(scratch, &ours)?));
+    let tool = |name: &str| mcp.borrow_mut().call(name, &json!({}));
     let edit = || editor.edit(&ours.root, rounds.borrow_mut().next().unwrap_or_default());
 
     for (state, prepare) in

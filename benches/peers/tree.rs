@@ -1,28 +1,27 @@
 //! Copies of the measured folder, and edits to them.
 
 use std::fs;
+use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::{Bench, Result};
 
-const EDITED_FILES: usize = 10;
 const MOST_CANDIDATES: usize = 2000;
 
-/// A copy of the folder, with or without its `.git`.
+/// A copy of the folder, with or without its repositories. Git and jj would not look into a nested one.
 pub fn copy(bench: &Bench, name: &str, with_git: bool) -> Result<PathBuf> {
     let copy = bench.scratch.path(name);
     if copy.exists() {
         fs::remove_dir_all(&copy)?;
     }
-    fs::create_dir(&copy)?;
-    let mut command = bench.scratch.command(&bench.source, &["cp", "-a", "--"]);
-    for entry in fs::read_dir(&bench.source)? {
-        command.args(Some(entry?.file_name()).filter(|name| with_git || name != ".git"));
+    bench.scratch.run(&bench.source, &["cp", "-a", ".", &copy.display().to_string()])?;
+    if !with_git {
+        bench
+            .scratch
+            .run(&copy, &["find", ".", "-name", ".git", "-prune", "-exec", "rm", "-rf", "{}", "+"])?;
     }
-    command.arg(&copy);
-    bench.scratch.finish(command)?;
     Ok(copy)
 }
 
@@ -74,8 +73,8 @@ pub fn wake_memory(bench: &Bench) -> Result {
     Ok(fs::remove_file(path)?)
 }
 
-/// Appends a line to ten files, which are others each round.
-pub struct Editor(Vec<PathBuf>);
+/// Appends a line to some files, which are others each round.
+pub struct Editor(Vec<PathBuf>, usize);
 
 impl Editor {
     /// Chooses among the files that a side Git repository would track in `root`.
@@ -96,24 +95,25 @@ impl Editor {
         let (_, listed) = bench.scratch.run(root, &listing)?;
         let mut random = fastrand::Rng::with_seed(1);
         let mut paths: Vec<_> = random
-            .choose_multiple(listed.split('\0'), MOST_CANDIDATES)
+            .choose_multiple(listed.split('\0'), MOST_CANDIDATES.max(bench.edits))
             .into_iter()
             .map(PathBuf::from)
             .collect();
         paths.retain(|path| {
             !path.ends_with(".gitignore")
+                && !path.starts_with(".jj")
                 && root.join(path).symlink_metadata().is_ok_and(|found| found.is_file())
         });
         random.shuffle(&mut paths);
         if paths.is_empty() {
             Err("the folder has no files that Git would track".into())
         } else {
-            Ok(Self(paths))
+            Ok(Self(paths, bench.edits))
         }
     }
 
     fn paths(&self, round: usize) -> impl Iterator<Item = &PathBuf> {
-        self.0.iter().cycle().skip(round * EDITED_FILES).take(EDITED_FILES.min(self.0.len()))
+        self.0.iter().cycle().skip(round * self.1).take(self.1.min(self.0.len()))
     }
 
     pub fn edit(&self, root: &Path, round: usize) -> Result {
@@ -122,8 +122,15 @@ impl Editor {
         })
     }
 
-    /// What the files of a round hold, to prove that a rewind did its work.
-    pub fn contents(&self, root: &Path, round: usize) -> Result<Vec<Vec<u8>>> {
-        self.paths(round).map(|path| Ok(fs::read(root.join(path))?)).collect()
+    /// A digest of what the files of a round hold, to prove that a rewind did its work.
+    pub fn contents(&self, root: &Path, round: usize) -> Result<u64> {
+        let mut digest = DefaultHasher::new();
+        for path in self.paths(round) {
+            let (mut file, mut piece) = (fs::File::open(root.join(path))?, [0; 8192]);
+            while let length @ 1.. = io::Read::read(&mut file, &mut piece)? {
+                digest.write(&piece[..length]);
+            }
+        }
+        Ok(digest.finish())
     }
 }

@@ -15,6 +15,7 @@ pub mod handoff;
 mod hook;
 mod init;
 mod ls;
+mod manual;
 mod options;
 mod pin;
 mod projects;
@@ -111,6 +112,8 @@ pub enum Command {
     Chore(chore::Chore),
     /// Print a script that completes commands in your shell
     Completions(completions::Completions),
+    /// Print the help of every command, or write man pages
+    Manual(manual::Manual),
 }
 
 impl Command {
@@ -148,6 +151,7 @@ impl Command {
             Self::Watch(command) => command.run(context, ui),
             Self::Hook(command) => command.run(),
             Self::Chore(command) => command.run(context),
+            Self::Manual(command) => command.run(ui),
             Self::Completions(command) => command.run(ui),
         }
     }

@@ -4,16 +4,20 @@
 mod bad_input;
 mod commands;
 mod concurrency;
+mod docs;
 mod drafts;
 mod durability;
 mod exec;
 mod faults;
 mod forks;
+mod formats;
 mod git_judge;
 mod git_layouts;
 mod handoffs;
 mod hooks;
 mod installing;
+#[cfg(target_os = "linux")]
+mod letter_case;
 mod output;
 mod policies;
 mod property;

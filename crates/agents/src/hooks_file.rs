@@ -76,7 +76,7 @@ impl Agent {
                 return command
                     .map_or(Ok(text.map(str::to_owned)), |_| Err("Backtrail did not write it".into()));
             }
-            return Ok(command.map(|command| PLUGIN.replace("__COMMAND__", &json!(command).to_string())));
+            return Ok(command.map(|command| PLUGIN.replace("\"__COMMAND__\"", &json!(command).to_string())));
         }
         json_file::edit(text, |settings| match command {
             Some(command) => self.add_hooks(settings, command),

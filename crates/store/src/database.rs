@@ -167,14 +167,23 @@ impl Store {
 
     /// Moves a long log into the database and starts it afresh.
     pub fn shorten_log(&self) -> Result<()> {
-        let frames = |mode: &str| {
-            let sql = format!("PRAGMA wal_checkpoint({mode})");
-            self.one(&sql, (), |row| Ok((row.get::<_, i64>(1)?, row.get::<_, i64>(2)?)))
-        };
-        if frames("NOOP")?.0 < i64::from(self.longest_log.load(Relaxed)) {
+        if self.log_frames("NOOP")?.0 < i64::from(self.longest_log.load(Relaxed)) {
+            Ok(())
+        } else {
+            self.empty_log()
+        }
+    }
+
+    /// How many frames the log has, and how many of them are in the database after a checkpoint in this `mode`.
+    fn log_frames(&self, mode: &str) -> Result<(i64, i64)> {
+        self.one(&format!("PRAGMA wal_checkpoint({mode})"), (), |row| Ok((row.get(1)?, row.get(2)?)))
+    }
+
+    pub(crate) fn empty_log(&self) -> Result<()> {
+        if self.log_frames("NOOP")?.0 <= 1 {
             return Ok(());
         }
-        let (logged, moved) = frames("PASSIVE")?;
+        let (logged, moved) = self.log_frames("PASSIVE")?;
         if moved < logged {
             return Ok(());
         }

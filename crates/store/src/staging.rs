@@ -14,6 +14,7 @@ const BATCH_BYTES: usize = 8 << 20;
 /// With this much waiting, threads stop producing until it is written.
 const BACKLOG_BYTES: usize = 3 * BATCH_BYTES;
 
+const LARGE_COMMIT: usize = 512 << 10;
 /// Decoded objects are forgotten once they stand for this many bytes.
 const DECODED_BYTES: usize = 4 << 20;
 
@@ -40,6 +41,7 @@ enum Overflow {
 struct Decoded {
     values: FxHashMap<ObjectId, Arc<dyn Any + Send + Sync>>,
     bytes: usize,
+    largest: usize,
 }
 
 #[derive(Default)]
@@ -195,6 +197,9 @@ impl<'a> Staging<'a> {
         };
         if written.is_err() {
             self.pending.lock().abandoned = true;
+        } else if batch.bytes > LARGE_COMMIT {
+            // This one is slow anyway, and every later process would have to read what it left in the log.
+            database.empty_log().ok();
         }
         written
     }
@@ -225,14 +230,22 @@ impl<'a> Staging<'a> {
             return Ok(value);
         }
         let bytes = self.read(id)?;
-        let (value, mut decoded) =
-            (Arc::new(decode(&bytes).ok_or(Error::ObjectDamaged(id))?), self.decoded.lock());
-        if decoded.bytes > DECODED_BYTES {
+        let value = Arc::new(decode(&bytes).ok_or(Error::ObjectDamaged(id))?);
+        self.remember(id, bytes.len(), value.clone());
+        Ok(value)
+    }
+
+    /// Lets [`Staging::read_as`] give `value` for the object `id`, of this `size`, without reading it.
+    pub fn remember(&self, id: ObjectId, size: usize, value: Arc<dyn Any + Send + Sync>) {
+        let mut decoded = self.decoded.lock();
+        decoded.largest = decoded.largest.max(size);
+        // A plan looks at three versions of a folder at once, however large that is.
+        if decoded.bytes > DECODED_BYTES + 2 * decoded.largest {
             *decoded = Decoded::default();
         }
-        decoded.bytes += bytes.len();
-        decoded.values.insert(id, value.clone());
-        Ok(value)
+        if decoded.values.insert(id, value).is_none() {
+            decoded.bytes += size;
+        }
     }
 
     /// Hands an object to `receive` piece by piece. The pieces can be trusted only once this returns `Ok`.

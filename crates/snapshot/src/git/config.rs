@@ -36,7 +36,7 @@ impl Config {
             ignore_io_errors: true,
         };
         let parse = |(source, path): (Source, Option<PathBuf>)| {
-            let mut bytes = read_regular(path.as_ref()?)?;
+            let mut bytes = read_regular(path.as_ref()?).filter(|text| may_matter(text))?;
             File::from_bytes_owned(&mut bytes, Metadata::from(source).at(path?), options).ok()
         };
         let strongest_first: Vec<File> = sources.into_iter().filter_map(parse).collect();
@@ -59,4 +59,12 @@ impl Config {
                 .map(|path| path.and_then(|path| read_regular(&path)).unwrap_or_default()),
         }
     }
+}
+
+/// Most files mention none of our settings, and with hundreds of repositories, parsing them would show.
+fn may_matter(text: &[u8]) -> bool {
+    let text = text.to_ascii_lowercase();
+    ["include", "extensions", "ignorecase", "excludesfile"]
+        .iter()
+        .any(|word| memchr::memmem::find(&text, word.as_bytes()).is_some())
 }

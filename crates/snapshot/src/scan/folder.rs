@@ -23,6 +23,10 @@ use crate::{Error, PathSet, RelPath, Result, parallel, printable_path};
 /// The pauses between tries at a file that changes while it is read.
 const PAUSES_MS: [u64; 6] = [0, 0, 1, 2, 5, 12];
 
+/// A known folder with less than this is looked through before threads would have started.
+const FEW_FILES: u64 = 400;
+const FEW_BYTES: u64 = 16 << 20;
+
 /// Which names of a folder to look at.
 #[derive(Clone, Copy)]
 pub struct Focus<'a> {
@@ -81,7 +85,12 @@ impl Frame<'_> {
             }
             Some(listing) => {
                 let lasting = listing.iter().filter(|name| !is_temporary_name(name));
-                lasting.map(|name| (&name[..], row.and_then(|row| row.seen(name)))).collect()
+                let mut known = row.iter().flat_map(|row| &row.names).peekable();
+                let with_seen = lasting.map(|name| {
+                    while known.next_if(|seen| **seen.name < name[..]).is_some() {}
+                    (&name[..], known.next_if(|seen| **seen.name == name[..]))
+                });
+                with_seen.collect()
             }
         };
         if self.scanner.entries_seen.fetch_add(names.len(), Relaxed) + names.len() > MOST_ENTRIES {
@@ -101,7 +110,14 @@ impl Frame<'_> {
             due.then_some((focus, stale))
         };
         let is_slow = |(_, seen): &&(_, Option<&Seen<'_>>)| seen.is_none_or(|seen| seen.marks.walked);
-        let worth_threads = if focus.all {
+        let is_small = |row: &Row<'_>| {
+            row.tree.totals.files.max(names.len() as u64) < FEW_FILES && row.tree.totals.bytes < FEW_BYTES
+        };
+        let worth_threads = if row.is_some_and(is_small)
+            && names.iter().filter(|(_, seen)| seen.is_none()).nth(1).is_none()
+        {
+            false
+        } else if focus.all {
             names.len() > 128 || names.iter().filter(is_slow).nth(1).is_some()
         } else {
             names.iter().filter_map(task).nth(16).is_some()

@@ -103,6 +103,7 @@ impl Node {
         let bytes = self.encode();
         let id = ObjectId::of(&bytes);
         objects.put_named(id, &bytes, self.len())?;
+        objects.remember(id, bytes.len(), Arc::new(self.clone()));
         Ok(Tree { id: TreeId(id), totals: self.totals() })
     }
 

@@ -88,7 +88,11 @@ impl Builder<'_> {
                 let build = |&(name, entry): &(&[u8], &Entry)| {
                     Builder { donor, ..self }.build(&inner, name, &path.join(name), entry)
                 };
-                parallel::map(folder.tree.totals.files > 32, &entries, build)?;
+                // Files that are only copied would wait for each other at the kernel's lock on their folder.
+                let (copied, rest): (Vec<_>, Vec<_>) =
+                    entries.into_iter().partition(|(_, entry)| donor.is_some() && entry.as_file().is_some());
+                copied.iter().try_for_each(build)?;
+                parallel::map(folder.tree.totals.files > 32, &rest, build)?;
                 (inner.as_file().doing("open", path)?, folder.mode)
             }
             Entry::Link(link) => {

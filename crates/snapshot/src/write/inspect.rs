@@ -195,7 +195,11 @@ impl Writer<'_> {
 /// Whether something answers to the new name, other than what a sibling swap removes first.
 fn is_taken(dir: &Dir, swap: &Swap, siblings: &[Swap]) -> bool {
     let inode = |swap: &Swap| dir.stat(&swap.names.lasting).ok().flatten().map(|stat| stat.inode);
+    // Some file systems give each spelling of a name an inode number of its own.
+    let folded = |swap: &Swap| String::from_utf8_lossy(&swap.names.lasting).to_lowercase();
     inode(swap).is_some_and(|taken| {
-        !siblings.iter().any(|sibling| sibling.new.is_none() && inode(sibling) == Some(taken))
+        !siblings.iter().any(|sibling| {
+            sibling.new.is_none() && (folded(sibling) == folded(swap) || inode(sibling) == Some(taken))
+        })
     })
 }

@@ -169,7 +169,7 @@ document.addEventListener("keydown", (event) => {
 
 /** @type {EventSource | undefined} */
 let events;
-/** @type {number | undefined} */
+/** @type {ReturnType<typeof setTimeout> | undefined} */
 let pending;
 
 /** @param {number} milliseconds */
