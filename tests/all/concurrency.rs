@@ -92,7 +92,7 @@ fn sixteen_writers_pass_no_quota() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_writer_racing_with_restores_loses_no_line() {
     let sandbox = Sandbox::with(&[("log", ""), ("folder/kept", "")]);
     sandbox.sh("rm -r folder");

@@ -1,5 +1,4 @@
 //! What a kill cannot show: that things reach the disk, and in the right order.
-#![cfg(target_os = "linux")]
 
 use crate::faults::Stage;
 use crate::support::{Mount, Ran, Sandbox, SystemCall, noise, settle};

@@ -1,5 +1,4 @@
 //! Kills the process, and separately fails the call, at every write step of each operation.
-#![cfg(target_os = "linux")]
 
 use backtrail_core::Capture;
 

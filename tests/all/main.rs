@@ -16,7 +16,6 @@ mod git_layouts;
 mod handoffs;
 mod hooks;
 mod installing;
-#[cfg(target_os = "linux")]
 mod letter_case;
 mod output;
 mod policies;

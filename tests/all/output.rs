@@ -106,7 +106,7 @@ fn a_wait_shows_progress_on_a_terminal() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn names_titles_and_contents_cannot_steer_the_terminal() {
     let sandbox = Sandbox::new();
     sandbox.capture();

@@ -217,7 +217,7 @@ fn a_damaged_copy_of_what_is_displaced_is_stored_again_first() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_file_that_is_open_for_writing_loses_nothing() {
     let (sandbox, first, _) = two_versions();
     sandbox.write("b", "2\n");

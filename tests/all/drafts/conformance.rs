@@ -48,7 +48,6 @@ macro_rules! conformance {
             })+
         }
 
-        #[cfg(target_os = "linux")]
         fn on_image(kind: &str, mechanism: &'static str) {
             let outer = Sandbox::new();
             let _mount = crate::support::Mount::image(&outer.outside("disk"), kind);
@@ -75,28 +74,24 @@ conformance!(
 );
 
 #[test]
-#[cfg(target_os = "linux")]
 #[ignore = "needs root and btrfs-progs"]
 fn btrfs_snapshots() {
     on_image("btrfs", "btrfs-snapshot");
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 #[ignore = "needs root and btrfs-progs"]
 fn btrfs_clones() {
     on_image("btrfs", "block-clone");
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 #[ignore = "needs root and xfsprogs"]
 fn xfs_clones() {
     on_image("xfs", "block-clone");
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 #[ignore = "needs root and btrfs-progs"]
 fn drafts_are_put_on_trunks_file_system_and_inner_subvolumes_come_along() {
     let sandbox = Sandbox::new();

@@ -212,7 +212,6 @@ fn of_sixteen_writers_on_one_parent_one_wins() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 #[ignore = "needs strace"]
 fn a_fault_leaves_the_old_revision_or_the_new() {
     use crate::support::Fault;
