@@ -1,4 +1,5 @@
 //! A hook is a whole process of a few milliseconds, of which relocating the binary at each start would take a fifth.
+//! The price is that the binary's own code lies at a fixed address; the stack, heap and libraries still move.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use backtrail_core::Error;
 use clap::{Args, Command, CommandFactory};
+use serde_json::json;
 
 use crate::cli::Cli;
 use crate::failure::Result;
@@ -22,15 +23,19 @@ impl Manual {
         let mut top = Cli::command().disable_help_subcommand(true).term_width(116);
         top.build();
         if let Some(folder) = self.man {
-            return Ok(clap_mangen::generate_to(top, &folder)
-                .map_err(|error| Error::io("write in", &folder, &error))?);
+            std::fs::create_dir_all(&folder)
+                .and_then(|()| clap_mangen::generate_to(top, &folder))
+                .map_err(|error| Error::io("write in", &folder, &error))?;
+            return Ok(ui.report(&json!({ "folder": folder.to_string_lossy() }), |_| Ok(()))?);
         }
+        let mut page = Vec::new();
         writeln!(
-            ui,
+            page,
             "# Commands\n\n`backtrail manual` writes this page from the help.\n\n```text\n{}```",
             top.render_help()
         )?;
-        Ok(top.get_subcommands().try_for_each(|command| describe(ui, command, ""))?)
+        top.get_subcommands().try_for_each(|command| describe(&mut page, command, ""))?;
+        Ok(ui.report(&json!({ "markdown": String::from_utf8_lossy(&page) }), |ui| ui.write_all(&page))?)
     }
 }
 

@@ -1,5 +1,6 @@
 //! One module for each command: its arguments, and the call into the library.
 
+mod browse;
 mod capture;
 mod cat;
 mod chore;
@@ -16,6 +17,7 @@ mod hook;
 mod init;
 mod ls;
 mod manual;
+mod mcp;
 mod options;
 mod pin;
 mod projects;
@@ -77,11 +79,11 @@ pub enum Command {
     #[command(subcommand, infer_long_args = true)]
     Handoff(handoff::Handoff),
     /// Open the timeline in your browser
-    Ui(serve::Browse),
+    Ui(browse::Browse),
     /// Serve the HTTP API
     Serve(serve::Serve),
     /// Offer tools to an agent, on standard input and output
-    Mcp(serve::Mcp),
+    Mcp(mcp::Mcp),
     /// Start a new workspace from a checkpoint: a linked worktree on a new branch
     Fork(fork::Fork),
     /// Create and steer Runs, for programs that host agents

@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use backtrail_core::Pruned;
+use backtrail_core::{Pruned, printable};
 use clap::Args;
 
 use super::options::duration;
@@ -54,6 +54,13 @@ fn describe(ui: &mut Ui, pruned: &Pruned) -> io::Result<()> {
     let (checkpoints, steps) =
         (count(pruned.checkpoints.len() as u64, "checkpoint"), count(pruned.steps.len() as u64, "step"));
     writeln!(ui, "{verb} {checkpoints}, {steps} and {} of stored data.", size(pruned.bytes))?;
+    if !pruned.drafts.is_empty() {
+        writeln!(
+            ui,
+            "With them go these finished drafts, and their commits: {}.",
+            printable(&pruned.drafts.join(", "))
+        )?;
+    }
     if !pruned.collapsed_turns.is_empty() {
         writeln!(
             ui,

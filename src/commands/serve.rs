@@ -1,11 +1,8 @@
-//! `serve`, `ui` and `mcp`, which offer the workspace to programs, to a browser and to an agent.
-
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 
 use backtrail_core::{Authority, printable_path};
 use backtrail_server::api::{self, Tokens};
-use backtrail_server::web::Site;
 use backtrail_server::{Listener, Service};
 use clap::Args;
 use console::style;
@@ -28,26 +25,6 @@ pub struct Serve {
 }
 
 #[derive(Args)]
-pub struct Browse {
-    /// The port on this machine [default: any that is free]
-    #[arg(long, default_value_t = 0, hide_default_value = true)]
-    port: u16,
-    /// Only print the link
-    #[arg(long)]
-    no_open: bool,
-    /// Also allow restores in a host's Run whose permission is full
-    #[arg(long)]
-    enable_danger_full_access: bool,
-}
-
-#[derive(Args)]
-pub struct Mcp {
-    /// Add the tools that undo, rewind and apply
-    #[arg(long)]
-    enable_permission_control: bool,
-}
-
-#[derive(Args)]
 struct Control {
     /// Allow restores, forks and applies
     #[arg(long)]
@@ -63,7 +40,12 @@ fn address(text: &str) -> std::result::Result<SocketAddr, &'static str> {
     text.parse().or_else(on_loopback).map_err(|_| "expected an IP address and a port, such as 127.0.0.1:7410")
 }
 
-fn service(context: &Context, operator: &str, permission_control: bool, danger_full_access: bool) -> Service {
+pub fn service(
+    context: &Context,
+    operator: &str,
+    permission_control: bool,
+    danger_full_access: bool,
+) -> Service {
     let authority = Authority { permission_control, danger_full_access, ..Authority::control(operator) };
     Service::new(context.home.clone(), context.place.clone(), context.run, authority)
 }
@@ -109,38 +91,5 @@ impl Serve {
             service(context, "http", enable_permission_control, enable_danger_full_access),
             tokens,
         ))?)
-    }
-}
-
-impl Browse {
-    pub fn run(self, context: &Context, ui: &mut Ui) -> Result {
-        let workspace = context.workspace()?;
-        let listener = Listener::bind((Ipv4Addr::LOCALHOST, self.port).into())?;
-        let (site, address) =
-            (Site::new(service(context, "ui", true, self.enable_danger_full_access)), listener.address());
-        let (router, link) = (site.router(), site.new_link(address));
-        ui.report(&json!({ "url": link }), |ui| {
-            writeln!(ui, "The timeline of {} is at\n  {link}", printable_path(workspace.root()))?;
-            writeln!(ui, "That link works once. Press Enter for another, and Ctrl-C to stop.")
-        })?;
-        ui.flush()?;
-        if !self.no_open {
-            // Where no browser opens, the link has been printed.
-            open::that_detached(&link).ok();
-        }
-        if ui.can_ask() {
-            std::thread::spawn(move || {
-                io::stdin().lines().try_for_each(|line| {
-                    line.and_then(|_| writeln!(io::stdout(), "  {}", site.new_link(address)))
-                })
-            });
-        }
-        Ok(listener.serve(router)?)
-    }
-}
-
-impl Mcp {
-    pub fn run(self, context: &Context) -> Result {
-        Ok(backtrail_server::mcp::serve(service(context, "mcp", self.enable_permission_control, false))?)
     }
 }

@@ -72,6 +72,9 @@ pub fn outcome(out: &mut impl Write, restored: &Restored, plan_was_shown: bool) 
         {
             writeln!(out, "The files are as they were then; `backtrail timeline` lists earlier checkpoints.")
         }
+        None if preview.kind == TransactionKind::Undo && preview.conflicts.is_empty() => {
+            writeln!(out, "The next `backtrail undo` goes further back, unless those changes return.")
+        }
         None => Ok(()),
     }
 }

@@ -88,7 +88,7 @@ fn as_a_person(sandbox: &Sandbox, script: &str) -> Ran {
 #[ignore = "needs root, curl and jq"]
 fn every_example_runs() {
     let pages = pages();
-    // CI itself runs Cargo's and the scripts' commands.
+    // Cargo's and the scripts' commands need the checkout, which a sandbox lacks.
     let is_a_users = |block: &&str| !block.starts_with("cargo ") && !block.starts_with("scripts/");
     let examples: Vec<_> = pages.iter().flat_map(|(_, page)| blocks(page, "sh")).filter(is_a_users).collect();
     assert!(examples.len() > 6);

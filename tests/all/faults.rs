@@ -281,7 +281,7 @@ fn a_half_made_fork_is_cleared_away_unless_somebody_has_worked_in_it() {
         sandbox.ok("status").says("is cleared away");
         assert_eq!(
             sandbox
-                .sh("test ! -e ../fork; git branch --format='%(refname:short)'; git worktree list | wc -l"),
+                .sh("test ! -e ../fork; git branch --format='%(refname:short)'; git worktree list | wc -l | tr -d ' '"),
             "main\n1\n"
         );
         sandbox.ok(line);

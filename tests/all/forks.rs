@@ -82,7 +82,11 @@ fn bad_destinations_and_branches_are_refused_with_nothing_made() {
         sandbox.refused(&format!("fork @ --confirm --workspace-root {options}"), code);
     }
     sandbox.refused("fork @ --workspace-root ../fork --branch b", "INVALID_ARGUMENT");
-    assert_eq!(sandbox.sh("test ! -e ../fork; git branch | wc -l; git worktree list | wc -l"), "2\n1\n");
+    assert_eq!(
+        sandbox
+            .sh("test ! -e ../fork; git branch | wc -l | tr -d ' '; git worktree list | wc -l | tr -d ' '"),
+        "2\n1\n"
+    );
 }
 
 #[test]

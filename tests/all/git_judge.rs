@@ -59,7 +59,7 @@ fn ignored_files_are_exactly_those_that_git_ignores() {
             sandbox.write(".git/info/exclude", patterns(&mut random));
             sandbox.write("../home/.config/git/ignore", patterns(&mut random));
             sandbox.sh(&format!(
-                "git ls-files -z --others | head -z -n {} | git update-index -z --add --stdin",
+                "git ls-files -z --others | perl -0 -ne 'print if $. <= {}' | git update-index -z --add --stdin",
                 random.u8(..3)
             ));
 

@@ -23,8 +23,8 @@ fn a_turn_is_undone_whole_and_hand_edits_between_its_steps_stay() {
     let agent = sandbox.session("claude", "one");
     agent.turn("first", &["touch first"]);
     agent.prompt("second, with ghp_0123456789abcdefghijklmnop");
-    agent.edit("f", "sed -i 1s/1/agent/ f; touch by-hand-meanwhile");
-    sandbox.sh("sed -i 5s/5/mine/ f");
+    agent.edit("f", "perl -pi -e s/^1$/agent/ f; touch by-hand-meanwhile");
+    sandbox.sh("perl -pi -e s/^5$/mine/ f");
     agent.shell("echo agent >> f; touch new");
     agent.shell("ls");
     agent.stop();
@@ -292,7 +292,7 @@ fn near_a_quota_old_turns_collapse_and_can_still_be_undone() {
     assert_eq!(sandbox.json("prune --confirm")["collapsed_turns"], json!(["t1"]));
     let left = [(); 3].map(|()| {
         sandbox.undo();
-        sandbox.sh("ls | wc -l")
+        sandbox.sh("ls | wc -l | tr -d ' '")
     });
     assert_eq!(left.concat(), "8\n4\n0\n");
 }

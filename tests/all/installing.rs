@@ -106,7 +106,7 @@ fn doctor_leads_from_missing_through_unapproved_to_firing() {
     sandbox.ok("doctor").says("fired just now");
 
     crate::support::settle();
-    sandbox.sh("sed -i s/BACKTRAIL_HOME=/BACKTRAIL_HOME=old/ ../home/.codex/hooks.json");
+    sandbox.sh("perl -pi -e s/BACKTRAIL_HOME=/BACKTRAIL_HOME=old/ ../home/.codex/hooks.json");
     sandbox.ok("init --confirm --agent codex").says("in place of").says("/hooks");
 }
 
@@ -132,7 +132,7 @@ fn the_mcp_server_is_registered_beside_the_users_own_and_keeps_added_flags() {
     home.write(".cursor/mcp.json", OWN);
     sandbox.ok(&format!("init --confirm {ALL}"));
     assert!(home.read(".codex/config.toml").starts_with(&format!("{CODEX}\r\n[mcp_servers.backtrail]\r\n")));
-    home.sh(r#"sed -i 's/"mcp"/"mcp", "--enable-permission-control"/' .claude.json .codex/config.toml"#);
+    home.sh(r#"perl -pi -e 's/"mcp"/"mcp", "--enable-permission-control"/' .claude.json .codex/config.toml"#);
     let edited = picture(&home.root);
     sandbox.ok(&format!("init --confirm {ALL}"));
     assert_eq!(picture(&home.root), edited);

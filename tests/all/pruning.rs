@@ -163,3 +163,16 @@ fn a_pruned_secret_is_gone_from_the_database_file() {
     sandbox.ok("prune --older-than 0s --confirm");
     assert_eq!(holders(), "");
 }
+
+#[test]
+fn the_plan_names_finished_drafts_and_what_stays_keeps_its_author() {
+    let sandbox = Sandbox::with(&[("f", "0")]);
+    sandbox.ok("draft new spent");
+    sandbox.ok("draft abandon spent");
+    sandbox.ok("chore clear-drafts");
+    sandbox.session("claude", "one").turn("work", &["touch g"]);
+    sandbox.ok("prune --older-than 0s --dry-run").says("spent");
+    sandbox.ok("prune --older-than 0s --confirm").says("spent");
+    assert!(!sandbox.ok("draft list").stdout.contains("spent"));
+    sandbox.ok("show @").says("claude");
+}

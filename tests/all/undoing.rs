@@ -223,7 +223,7 @@ fn an_ignored_file_can_be_named_after_its_step_was_undone() {
 fn the_suggested_rewind_takes_back_only_the_hand_edit() {
     let sandbox = Sandbox::with(&[("a", &numbered(9)), ("my file", "kept")]);
     sandbox.step("echo bad >> a");
-    sandbox.sh("rm 'my file'; sed -i 1s/1/mine/ a");
+    sandbox.sh("rm 'my file'; perl -pi -e 's/^1$/mine/' a");
     let left = sandbox.undo()["preview"]["left_alone"].take();
     assert_eq!(strings(&left, "path"), ["my file"]);
     sandbox.sh(&left[0]["command"].as_str().unwrap().replace(" -- ", " --confirm -- "));
@@ -277,4 +277,38 @@ fn a_title_does_not_hide_a_step() {
     sandbox.ok(&format!("capture --title {step}"));
     sandbox.ok(&format!("undo {step} --confirm"));
     assert!(!sandbox.exists("a"));
+}
+
+#[test]
+fn an_undo_that_found_nothing_does_not_use_up_a_step_whose_changes_return() {
+    let sandbox = Sandbox::repository(&[("a", "0\n"), ("b", "0\n")]);
+    sandbox.step("echo 1 > a");
+    sandbox.step("echo 1 > b");
+    sandbox.sh("git stash -q -- b");
+    let said = sandbox.ok("undo --confirm");
+    assert!(!said.stdout.contains("outside any step"), "{}", said.stdout);
+    sandbox.sh("git stash pop -q");
+    sandbox.undo();
+    assert_eq!([sandbox.read("a"), sandbox.read("b")], ["1\n", "0\n"]);
+    sandbox.undo();
+    assert_eq!(sandbox.read("a"), "0\n");
+}
+
+#[test]
+fn the_reset_is_named_when_one_step_of_a_turn_edited_and_the_next_committed() {
+    let sandbox = Sandbox::repository(&[("f", "0\n")]);
+    sandbox.capture();
+    sandbox.session("claude", "one").turn("work", &["echo 1 > f", "git commit -qam work"]);
+    sandbox.ok("undo --confirm").says("git reset ");
+}
+
+#[test]
+fn an_edit_between_turns_is_not_credited_to_the_agent() {
+    let sandbox = Sandbox::with(&[("f", "0\n")]);
+    sandbox.capture();
+    sandbox.write("f", "mine\n");
+    sandbox.session("claude", "one").turn("work", &["touch g"]);
+    let events = sandbox.json("timeline")["events"].take();
+    let outside = events.as_array().unwrap().iter().find(|event| event["kind"] == "outside").unwrap();
+    assert_eq!(outside["who"], "you");
 }

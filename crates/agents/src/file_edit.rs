@@ -1,10 +1,10 @@
 //! A change to one of an agent's files, which is shown before it is made.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use backtrail_core::{Code, Error, Result, printable_path};
+use backtrail_core::{Code, Error, Result, printable_path, replace_file};
 use serde::Serialize;
 
 use crate::Agent;
@@ -54,17 +54,20 @@ impl FileEdit {
         }
         match &self.after {
             None if self.path.is_symlink() => replace(&self.path, "{}\n"),
-            None => fs::remove_file(&self.path).map(|()| {
-                // A folder that is named after us goes with its last file, and the skills' with its last skill.
-                let is_ours = |folder: &&Path| {
-                    folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"backtrail-"))
-                };
-                let own = self.path.parent().filter(is_ours);
-                own.iter().flat_map(|own| own.ancestors().take(2)).try_for_each(fs::remove_dir).ok();
-            }),
+            None => fs::remove_file(&self.path)
+                .map(|()| {
+                    // A folder that is named after us goes with its last file, and the skills' with its last skill.
+                    let is_ours = |folder: &&Path| {
+                        folder
+                            .file_name()
+                            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"backtrail-"))
+                    };
+                    let own = self.path.parent().filter(is_ours);
+                    own.iter().flat_map(|own| own.ancestors().take(2)).try_for_each(fs::remove_dir).ok();
+                })
+                .map_err(|error| Error::io("remove", &self.path, &error)),
             Some(text) => replace(&self.path, text),
         }
-        .map_err(|error| Error::io("write", &self.path, &error))
     }
 }
 
@@ -84,15 +87,9 @@ pub(crate) fn read(path: &Path) -> Result<Option<String>> {
     }
 }
 
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let target = if path.is_symlink() { path.canonicalize()? } else { path.to_owned() };
-    let folder = target.parent().unwrap_or(&target);
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    if let Ok(old) = target.metadata() {
-        file.as_file().set_permissions(old.permissions())?;
-    }
-    file.as_file().sync_all()?;
-    file.persist(&target).map(drop).map_err(|failure| failure.error)
+fn replace(path: &Path, text: &str) -> Result<()> {
+    let failed = |error| Error::io("write", path, &error);
+    let target = if path.is_symlink() { path.canonicalize().map_err(failed)? } else { path.to_owned() };
+    target.parent().into_iter().try_for_each(fs::create_dir_all).map_err(failed)?;
+    replace_file(&target, text.as_bytes())
 }

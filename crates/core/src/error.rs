@@ -73,6 +73,7 @@ impl Error {
         use io::ErrorKind::*;
         let (code, hint) = match source.kind() {
             StorageFull | QuotaExceeded | FileTooLarge => (Code::ResourceExhausted, FREE_SPACE),
+            OutOfMemory => (Code::ResourceExhausted, "allow it more memory, then run the command again"),
             PermissionDenied | ReadOnlyFilesystem => (
                 Code::FailedPrecondition,
                 "give yourself access to it (`chmod u+rwX`), then run the command again",
@@ -86,6 +87,7 @@ impl Error {
     /// A write that was refused, or rolled back, for these reasons.
     pub(crate) fn conflicts(conflicts: Vec<Conflict>, hint: impl Display) -> Self {
         let message = match &conflicts[..] {
+            [only] if only.path.is_root() => format!("conflict: {}; nothing was changed", only.reason),
             [only] => format!("conflict at {}: {}; nothing was changed", only.path, only.reason),
             several => format!("{} conflicts; nothing was changed", several.len()),
         };

@@ -62,14 +62,14 @@ pub use error::{Code, Error, Result};
 pub use export::Exported;
 pub use fork::{Fork, Forked, ForkedWorkspace};
 pub use handoffs::{ChangedSince, Handoffs, Resumption};
-pub use home::{Home, Place};
+pub use home::{Home, Place, replace_file};
 pub use ids::{CheckpointId, RunId, StepId, TurnId, WorkspaceId};
 pub use ledger::{
     Checkpoint, Cursor, Origin, Phase, Pruning, RecoveryLevel, Run, Status, Transaction, TransactionKind,
     Trigger, Turn,
 };
 pub use project::Project;
-pub use projects::{ProjectInfo, WorkspaceInfo, serialize_path};
+pub use projects::{ProjectInfo, WorkspaceInfo};
 pub use prune::{Prune, Pruned};
 pub use restore::{Preview, Restore, Restored, Reviewed, RootChanges, Target};
 pub use runs::{
@@ -78,6 +78,7 @@ pub use runs::{
 };
 pub use settings::{RootAccess, RootPolicy, Setting, Settings, SettingsFile, SettingsLayer};
 pub use steps::{CommandStep, NewStep, StepOutcome};
+pub use text::serialize_path;
 pub use time::Timestamp;
 pub use verify::{Damaged, Verified};
 pub use view::{

@@ -10,6 +10,7 @@ use serde::Serialize;
 use crate::error::IoContext;
 use crate::home::{Registration, real_path};
 use crate::ledger::Role;
+use crate::text::serialize_path;
 use crate::{Code, Error, Home, Project, Result, WorkspaceId};
 
 /// One store.
@@ -40,14 +41,6 @@ pub struct WorkspaceInfo {
     pub root: PathBuf,
     /// Whether there is no folder there any more.
     pub missing: bool,
-}
-
-/// Writes a path as JSON text, replacing bytes that are not UTF-8.
-pub fn serialize_path<S: serde::Serializer>(
-    path: &Path,
-    serializer: S,
-) -> std::result::Result<S::Ok, S::Error> {
-    serializer.collect_str(&path.display())
 }
 
 impl Home {

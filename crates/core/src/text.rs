@@ -1,4 +1,6 @@
-//! Titles, goals, names and keys: their limits, and the wording of those that Backtrail makes up.
+//! Titles, goals, names, keys and paths as text: their limits, and the wording of those that Backtrail makes up.
+
+use std::path::Path;
 
 use crate::{Code, Error, Result, credentials};
 
@@ -48,4 +50,12 @@ pub fn check_label(what: &str, label: &str) -> Result<()> {
 /// "1 step", "2 steps".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Writes a path as JSON text, replacing bytes that are not UTF-8.
+pub fn serialize_path<S: serde::Serializer>(
+    path: &Path,
+    serializer: S,
+) -> std::result::Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
 }

@@ -104,7 +104,10 @@ impl Preamble {
         Ok(Self {
             status,
             reason,
-            next: next.trim().trim_start_matches('/').into(),
+            next: next
+                .trim_start_matches(|first: char| first == '/' || first.is_whitespace())
+                .trim_end()
+                .into(),
             mode: None,
             artifact: artifact.map(str::trim).filter(|artifact| !artifact.is_empty()).map(Into::into),
             taste_test: None,

@@ -49,7 +49,7 @@ impl List {
                     .try_for_each(|draft| writeln!(ui, "{}", line(draft, width, draft.id == workspace.id())))
             })?;
             if drafts.is_empty() {
-                writeln!(ui, "There are no such drafts. `backtrail draft new LABEL` makes one.")
+                writeln!(ui, "There are no drafts to list. `backtrail draft new LABEL` makes one.")
             } else {
                 Ok(())
             }

@@ -112,7 +112,7 @@ fn drafts_are_put_on_trunks_file_system_and_inner_subvolumes_come_along() {
 fn a_draft_is_an_exact_and_private_copy(rig: &Rig) {
     let trunk = rig.trunk(
         "mkdir -p a/b empty closed; echo 1 > a/b/f; echo 2 > closed/f; ln -s a/b link; echo 3 > run; chmod 4711 run
-         echo 4 > 'odd\nname'; touch -d 2001-01-01 a/b/f; ln a/b/f twin; chmod 555 closed",
+         echo 4 > 'odd\nname'; touch -t 200101010000 a/b/f; ln a/b/f twin; chmod 555 closed",
     );
     trunk.write("large", noise(1, 700_000));
     let before = trunk.picture();
@@ -167,9 +167,9 @@ fn moves_modes_and_old_times_all_land(rig: &Rig) {
     let trunk = rig.repository("echo 1 > a; echo 2 > tool; echo 3 > same; mkdir d; echo 4 > d/f");
     let draft = rig.draft(&trunk, "one");
     draft.sh(
-        "mv a b; chmod +x tool; touch -d 1999-01-01 tool; cp -p tool copy; mv d e
+        "mv a b; chmod +x tool; touch -t 199901010000 tool; cp -p tool copy; mv d e
          cp -p same old; echo 5 > same; touch -r old same
-         mkdir unpacked; echo 6 > unpacked/f; touch -d 1990-01-01 unpacked/f; tar cf t.tar unpacked; rm -r unpacked; tar xf t.tar",
+         mkdir unpacked; echo 6 > unpacked/f; touch -t 199001010000 unpacked/f; tar cf t.tar unpacked; rm -r unpacked; tar xf t.tar",
     );
     let (wanted, index) = (draft.picture(), trunk.sh("git ls-files --stage; git rev-parse HEAD"));
     trunk.apply("one");
@@ -177,7 +177,7 @@ fn moves_modes_and_old_times_all_land(rig: &Rig) {
 }
 
 fn an_old_file_moved_into_trunk_stays(rig: &Rig) {
-    let trunk = rig.trunk("echo 1 > f; echo 2 > ../old; touch -d 1980-01-01 ../old");
+    let trunk = rig.trunk("echo 1 > f; echo 2 > ../old; touch -t 198001010000 ../old");
     rig.draft(&trunk, "one").write("f", "3\n");
     trunk.sh("mv ../old old");
     trunk.apply("one");
@@ -253,8 +253,8 @@ fn submodules_get_their_own_git(rig: &Rig) {
 }
 
 fn the_first_git_status_reads_no_file(rig: &Rig) {
-    let trunk = rig.repository("echo 1 > a; echo 2 > b; echo 3 > c; touch -d 2001-01-01 a b c");
-    trunk.sh("echo 99 > b; touch -d 2001-01-01 b");
+    let trunk = rig.repository("echo 1 > a; echo 2 > b; echo 3 > c; touch -t 200101010000 a b c");
+    trunk.sh("echo 99 > b; touch -t 200101010000 b");
     // `diff-files` goes by stat data alone.
     assert_eq!(rig.draft(&trunk, "one").sh("git diff-files --name-only"), "b\n");
 }
@@ -274,7 +274,7 @@ fn an_undone_apply_brings_the_draft_back(rig: &Rig) {
         rig.repository("printf '.env\\n*.log\\n' > .gitignore; echo K=1 > .env; echo 1 > f; echo 2 > gone");
     let draft = rig.draft(&trunk, "one");
     draft.sh("git switch -qc mine; git rm -q gone; git commit -qm mine; echo stashed > f; git stash -q; echo 3 > f; git add f; echo 4 > x.log");
-    let git = "git status --short --branch; git log --format=%s; git stash list | wc -l; git stash show -p | tail -1";
+    let git = "git status --short --branch; git log --format=%s; git stash list | wc -l | tr -d ' '; git stash show -p | tail -1";
     let (before, drafted) = (trunk.picture(), (draft.picture(), draft.sh(git)));
     trunk.apply("one");
     trunk.clear_drafts();

@@ -179,7 +179,7 @@ fn ignored_files_and_secrets_land_only_by_name() {
 #[test]
 fn a_fresh_draft_and_its_children_never_delete() {
     let trunk = Sandbox::repository(&[("old", "1\n"), ("dir/old", "2\n"), ("same", "3\n"), ("moved", "4\n")]);
-    trunk.sh("touch -d @0 old dir/old");
+    trunk.sh("touch -d 1970-01-01T00:00:00Z old dir/old");
     let parent = trunk.draft("parent --fresh");
     assert!(parent.picture().is_empty());
     parent.sh("echo a > same; mkdir dir; echo b > dir/new; echo c > old");

@@ -74,7 +74,7 @@ fn by_default_an_agent_can_look_and_record_but_not_restore() {
         ]
     );
     sandbox.sh("backtrail init --no-hooks; backtrail protect .env");
-    sandbox.session("claude", "one").turn("change it", &["echo new > f; sed -i s/old/new/ .env"]);
+    sandbox.session("claude", "one").turn("change it", &["echo new > f; perl -pi -e s/old/new/ .env"]);
     assert!(
         client
             .call("timeline", json!({ "search": "change" }))

@@ -218,13 +218,12 @@ impl Project {
         )
     }
 
-    /// Forgets the drafts that were finished before `moment` and have no folder, so that their history expires.
-    pub(crate) fn retire_drafts(&self, moment: Timestamp) -> Result<()> {
-        let is_spent = |draft: &&DraftRecord| {
+    /// The drafts that finished before `moment`, and whose folders are gone.
+    pub(crate) fn drafts_gone_before(&self, moment: Timestamp) -> Result<Vec<DraftRecord>> {
+        let mut drafts = self.ledger().drafts()?;
+        drafts.retain(|draft| {
             draft.folders == Folders::Gone && draft.finished_at.is_some_and(|at| at < moment)
-        };
-        self.write(|ledger| {
-            ledger.drafts()?.iter().filter(is_spent).try_for_each(|draft| ledger.remove_draft(draft))
-        })
+        });
+        Ok(drafts)
     }
 }

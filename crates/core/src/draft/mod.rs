@@ -137,7 +137,7 @@ impl DraftRecord {
     }
 
     /// What commands call it.
-    fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         self.label.clone().unwrap_or_else(|| self.id.to_string())
     }
 

@@ -12,7 +12,8 @@ use backtrail_snapshot::{Environment, Progress, printable_path};
 use backtrail_store::{FileLock, LockMode};
 use parking_lot::Mutex;
 
-pub(crate) use self::files::{create_private_folder, real_path, replace_file, sync_folder};
+pub use self::files::replace_file;
+pub(crate) use self::files::{create_private_folder, real_path, sync_folder};
 use self::locate::Located;
 pub use self::locate::Place;
 pub(crate) use self::registry::{Registration, Registry};

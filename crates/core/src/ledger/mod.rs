@@ -8,6 +8,7 @@ mod journal;
 mod prunings;
 mod runs;
 mod sessions;
+mod step_rows;
 mod transactions;
 mod workspaces;
 

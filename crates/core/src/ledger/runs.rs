@@ -93,9 +93,14 @@ impl Ledger<'_> {
 
     /// Its history stays.
     pub fn remove_run(self, id: RunId) -> Result<()> {
-        self.change("DELETE FROM cursors WHERE run = ?", [id])?;
-        self.change("DELETE FROM sessions WHERE run = ?", [id])?;
+        self.retire_run(id)?;
         self.change("DELETE FROM runs WHERE id = ?", [id])
+    }
+
+    /// Leaves only the Run's record.
+    pub fn retire_run(self, id: RunId) -> Result<()> {
+        self.change("DELETE FROM cursors WHERE run = ?", [id])?;
+        self.change("DELETE FROM sessions WHERE run = ?", [id])
     }
 
     /// Every Run of the project, newest first.

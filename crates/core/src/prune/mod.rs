@@ -39,6 +39,8 @@ pub struct Pruned {
     pub steps: Vec<StepId>,
     /// The turns that become one step.
     pub collapsed_turns: Vec<TurnId>,
+    /// The labels of finished drafts that go, with their Git bundles.
+    pub drafts: Vec<String>,
     /// The stored bytes that nothing needs any more.
     pub bytes: u64,
     /// Whether it was carried out.
@@ -50,13 +52,14 @@ pub struct Pruned {
 impl Pruned {
     /// Whether any history goes, beyond objects that nothing names.
     pub fn removes_history(&self) -> bool {
-        !self.checkpoints.is_empty() || !self.steps.is_empty()
+        !self.checkpoints.is_empty() || !self.steps.is_empty() || !self.drafts.is_empty()
     }
 
     fn is_within(&self, other: &Self) -> bool {
         // Both lists are sorted.
         self.checkpoints.iter().all(|id| other.checkpoints.binary_search(id).is_ok())
             && self.steps.iter().all(|id| other.steps.binary_search(id).is_ok())
+            && self.drafts.iter().all(|label| other.drafts.contains(label))
     }
 }
 
@@ -125,7 +128,9 @@ impl Project {
         let selected = history.select(rule, &objects, &inventory)?;
         let Selection { checkpoints, steps, collapsed, runs, marker } = selected;
         let garbage: Vec<_> = inventory.ids().iter().copied().filter(|&id| !marker.needs(id)).collect();
+        let drafts = rule.expired_before.map_or(Ok(Vec::new()), |moment| self.drafts_gone_before(moment))?;
         let mut pruned = Pruned {
+            drafts: drafts.iter().map(|draft| draft.name()).collect(),
             checkpoints: checkpoints.iter().copied().collect(),
             steps: steps
                 .iter()
@@ -145,7 +150,14 @@ impl Project {
         self.write(|ledger| {
             steps.iter().try_for_each(|&id| ledger.remove_step(id))?;
             collapsed.iter().try_for_each(|step| ledger.insert_step(step))?;
-            runs.iter().try_for_each(|&id| ledger.remove_run(id))?;
+            for &id in &runs {
+                // A Run that has only expired stays as the name on what is left of its work.
+                if rule.runs.contains(&id) || !history.has_work_of(id, &checkpoints) {
+                    ledger.remove_run(id)?;
+                } else {
+                    ledger.retire_run(id)?;
+                }
+            }
             ledger.remove_checkpoints(&checkpoints)?;
             ledger.remove_keys_without_steps()?;
             ledger.remove_turns(history.turns_of(&steps))?;
@@ -157,10 +169,10 @@ impl Project {
                 steps,
                 bytes: pruned.bytes,
             };
-            if pruned.removes_history() { ledger.add_pruning(&pruning) } else { Ok(()) }
+            if checkpoints + steps > 0 { ledger.add_pruning(&pruning) } else { Ok(()) }
         })?;
         store.remove_objects(&garbage, |id| marker.needs(id))?;
-        rule.expired_before.map_or(Ok(()), |moment| self.retire_drafts(moment))?;
+        self.write(|ledger| drafts.iter().try_for_each(|draft| ledger.remove_draft(draft)))?;
         store.shrink()?;
         pruned.storage_usage = store.usage()?;
         Ok(pruned)

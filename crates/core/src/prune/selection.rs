@@ -182,6 +182,13 @@ impl History {
             .collect()
     }
 
+    /// Whether a checkpoint of `run` is left once `removed` are gone.
+    pub fn has_work_of(&self, run: RunId, removed: &BTreeSet<CheckpointId>) -> bool {
+        self.checkpoints
+            .values()
+            .any(|checkpoint| checkpoint.run_id == run && !removed.contains(&checkpoint.id))
+    }
+
     fn is_unfinished(&self, step: &Step) -> bool {
         step.transaction.status.is_open() || self.journals.iter().any(|(id, _)| *id == step.id())
     }

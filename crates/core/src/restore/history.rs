@@ -97,7 +97,7 @@ impl<'a> History<'a> {
                     self.unfinished.extend(&step.transaction.reverses);
                 }
                 // Somebody who undoes a crash that recovery has already undone must not get the step before it.
-                let whole = step.takes_back(self.paths) && !step.automatic;
+                let whole = step.takes_back(self.paths) && !step.automatic && !self.missed(&step)?;
                 for &reversed in &step.transaction.reverses {
                     self.reversals.entry(reversed).or_default().push([step.before, step.after]);
                     self.superseded
@@ -108,6 +108,23 @@ impl<'a> History<'a> {
             return Ok(Some((step, stands)));
         }
         Ok(None)
+    }
+
+    /// Whether `undo` found its steps' changes gone, as after a `git stash`, and some have come back since.
+    fn missed(&self, undo: &Step) -> Result<bool> {
+        if undo.transaction.kind != TransactionKind::Undo || undo.before != undo.after {
+            return Ok(false);
+        }
+        let changed = |old, new| changed_paths(self.objects, old, new);
+        let since = changed(undo.after, self.live)?;
+        for &id in &undo.transaction.reverses {
+            let Some(step) = self.workspace.ledger().find_step(id)? else { continue };
+            let (own, unlike) = (changed(step.before, step.after)?, changed(step.after, self.live)?);
+            if own.intersection(&since).paths().iter().any(|path| !unlike.covers(path.as_bytes())) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether the request names what `undo` left, or repeats it with the option that it lacked.

@@ -92,12 +92,18 @@ impl Intent {
             ));
         };
 
-        let (gaps, outside) = (workspace.gaps(), changed_outside_steps(workspace, objects, start, &paths)?);
+        let (gaps, mut outside) =
+            (workspace.gaps(), changed_outside_steps(workspace, objects, start, &paths)?);
         let accounted_for = outside.is_empty()
             && workspace
                 .ledger()
                 .last_finished_step(workspace.id())?
                 .is_some_and(|last| last.id() == newest.id());
+        if !outside.is_empty() {
+            // What has been put back by hand needs no taking back.
+            let unlike = changed_paths(objects, oldest.before, start)?;
+            outside.retain(|left| !left.path.names().fold(&unlike, PathSet::child).is_empty());
+        }
         if let Some(gap) = gaps.iter().rfind(|gap| gap.at > newest.transaction.updated_at).filter(|_| {
             matches!(request.target, Target::Undo(None))
                 && !newest.transaction.status.is_open()

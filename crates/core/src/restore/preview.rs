@@ -197,7 +197,7 @@ impl Preview {
             .collect();
         let hint = match blocking.iter().find(|conflict| !conflict.kind.can_be_skipped()).or(blocking.first())? {
             Conflict { kind: ConflictKind::Unresolved, .. } => "edit those files in the draft until no marker is left, then apply again".into(),
-            _ if self.kind == TransactionKind::Apply => "`backtrail draft sync` brings trunk's work into the draft (unless that is fresh), to be settled there; `--skip-conflicts` lands the rest, and `--overwrite` lets the draft win".into(),
+            _ if self.kind == TransactionKind::Apply => "`backtrail draft sync` brings trunk's work into the draft to be settled there; `--skip-conflicts` lands the rest, and `--overwrite` lets the draft win".into(),
             _ if self.kind == TransactionKind::Sync => "`--ours` keeps the draft's version of these, and `--theirs` takes trunk's".into(),
             Conflict { kind: ConflictKind::CommitDrift, .. } => "preview again to see what can still be restored".into(),
             Conflict { command: Some(command), .. } => format!("go back with `{command}`, or restore only the files with `--files-only`"),

@@ -155,7 +155,7 @@ impl Workspace {
                     (Some(shown.id), shown.tree),
                     PathSet::everything().clone(),
                 );
-                (checkpoint.insert(shown).run_id, None, stretch)
+                (self.author_of(checkpoint.insert(shown)), None, stretch)
             }
             Named::Step(step) => {
                 let stretch = self.stretch_of(&objects, std::slice::from_ref(&step))?;

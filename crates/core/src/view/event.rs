@@ -25,7 +25,7 @@ pub struct Event {
     pub at: Timestamp,
     /// In which Run.
     pub run_id: RunId,
-    /// That Run's name.
+    /// The name of the Run that made the changes.
     pub who: String,
     /// What.
     pub title: String,
@@ -87,6 +87,13 @@ impl Workspace {
         })
     }
 
+    /// The Run that made a checkpoint's changes. What a step found at its beginning is not that step's Run's.
+    pub(super) fn author_of(&self, checkpoint: &Checkpoint) -> RunId {
+        let was_found = matches!(checkpoint.phase, Phase::Before | Phase::Preflight)
+            && checkpoint.workspace_id == self.id();
+        if was_found { self.record.own_run } else { checkpoint.run_id }
+    }
+
     pub(super) fn checkpoint_event(&self, checkpoint: &Checkpoint) -> Result<Event> {
         let is_first = checkpoint.parent_checkpoint_id.is_none() || checkpoint.trigger == Trigger::Fork;
         let (kind, title) = match (&checkpoint.title, checkpoint.phase) {
@@ -100,6 +107,7 @@ impl Workspace {
         Ok(Event {
             checkpoint_id: Some(checkpoint.id),
             recovery_level: checkpoint.recovery_level,
+            who: self.ledger().run_name(self.author_of(checkpoint))?,
             ..self.event(kind, checkpoint.run_id, checkpoint.created_at, title.into())?
         })
     }

@@ -11,10 +11,9 @@ use rustc_hash::FxHashMap;
 
 use super::{HashKind, Index, IndexFiles, Layout};
 use crate::error::IoContext;
+use crate::os::SECOND;
 use crate::os::{Dir, Stat};
 use crate::{PathSet, RelPath, Result, parallel, printable_path};
-
-const SECOND: i64 = 1_000_000_000;
 
 /// A repository's index as it was at one moment, which vouches for the files that have not changed since.
 pub struct Vouched {

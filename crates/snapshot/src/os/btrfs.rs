@@ -10,7 +10,7 @@ use rustix::ioctl::{self, Opcode, Updater, opcode};
 
 use super::Stat;
 
-const MAGIC: u32 = 0x9123_683e;
+pub(super) const MAGIC: u32 = 0x9123_683e;
 /// The inode of every subvolume's top folder.
 const SUBVOLUME_INODE: u64 = 256;
 const SNAP_CREATE: Opcode = opcode::write::<Volume>(0x94, 1);

@@ -117,7 +117,8 @@ impl Dir {
     /// The bytes of the file that `stat` described, or `None` if it changed before they were all read.
     pub fn read_file(&self, name: &[u8], stat: &Stat) -> io::Result<Option<Vec<u8>>> {
         let Some(file) = if_present(self.open_file(name, stat))? else { return Ok(None) };
-        let mut bytes = Vec::with_capacity(stat.size as usize);
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(stat.size as usize)?;
         while bytes.len() < stat.size as usize {
             match rustix::io::read(&file, rustix::buffer::spare_capacity(&mut bytes)) {
                 Ok(0) | Err(Errno::ISDIR | Errno::AGAIN) => return Ok(None),

@@ -52,7 +52,7 @@ pub fn stat_open(file: BorrowedFd<'_>) -> io::Result<Stat> {
 pub fn is_local(folder: BorrowedFd<'_>) -> bool {
     const EXT: u32 = 0xef53;
     const XFS: u32 = 0x5846_5342;
-    const BTRFS: u32 = 0x9123_683e;
+    const BTRFS: u32 = super::btrfs::MAGIC;
     const TMPFS: u32 = 0x0102_1994;
     const OVERLAY: u32 = 0x794c_7630;
     const ZFS: u32 = 0x2fc1_2fc1;

@@ -1,4 +1,4 @@
-//! Every system call that touches a workspace. Names are resolved from open folders, and links are never followed.
+//! The system calls with which a workspace is scanned and written. Names are resolved from open folders, and links are never followed.
 
 #[cfg(target_os = "linux")]
 mod btrfs;
@@ -34,6 +34,7 @@ pub(crate) use platform::{clone_file, copy_contents, has_writer, probe_clone, re
 #[cfg(not(target_os = "linux"))]
 pub use platform::{probe_snapshot, snapshot, spawn_covered};
 use rustix::io::Errno;
+pub(crate) use stat::SECOND;
 pub use stat::{Identity, Kind, Stat, now};
 pub(crate) use sync::SyncBatch;
 

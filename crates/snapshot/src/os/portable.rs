@@ -57,7 +57,16 @@ pub fn sync_file_system(_: &File) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-pub fn reserve_descriptors() {}
+/// A scan keeps a folder open for each level and thread, and macOS allows a process only 256 at first.
+pub fn reserve_descriptors() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    const ENOUGH: u64 = 4096;
+    let limit = getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < ENOUGH) {
+        let current = Some(limit.maximum.map_or(ENOUGH, |maximum| maximum.min(ENOUGH)));
+        setrlimit(Resource::Nofile, Rlimit { current, ..limit }).ok();
+    }
+}
 
 /// Copies the first `size` bytes.
 pub fn copy_contents(from: &File, mut to: &File, size: u64) -> io::Result<()> {

@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::platform;
 
-const SECOND: i64 = 1_000_000_000;
+pub(crate) const SECOND: i64 = 1_000_000_000;
 /// Several ticks of the coarsest kernel clock that stamps files to the nanosecond.
 const FINE_MARGIN: i64 = SECOND / 20;
 /// Covers file systems that stamp whole seconds, and one long write that was stamped when it began.

@@ -178,7 +178,17 @@ impl Findings {
         self.merged.extend(later.merged);
         self.marked.extend(later.marked);
         self.vanished.extend(later.vanished);
-        self.repositories.extend(later.repositories);
+        for (folder, mut standing) in later.repositories {
+            // Of a turn's steps, only the one that committed knows that a reset drops nothing else.
+            let earlier = self.repositories.remove(&folder).unwrap_or_default().notes;
+            for note in standing.notes.iter_mut().filter(|note| note.command.is_none()) {
+                note.command = earlier
+                    .iter()
+                    .find(|same| same.reason == note.reason)
+                    .and_then(|same| same.command.clone());
+            }
+            self.repositories.insert(folder, standing);
+        }
     }
 
     pub fn into_plan(self, target: TreeId) -> Plan {

@@ -268,7 +268,10 @@ impl Merger<'_> {
                     file
                 }
                 Merged::NotText if self.planner.force => *wanted,
-                Merged::NotText => return Ok(self.changed_since(path, sides)),
+                Merged::NotText => {
+                    let reason = "it has changed since, and is binary or too large to merge by line";
+                    return Ok(self.conflict(ConflictKind::ExternalChange, path, reason, sides));
+                }
                 Merged::Clashing(clashes) => {
                     let conflict = Conflict::new(
                         ConflictKind::ExternalChange,

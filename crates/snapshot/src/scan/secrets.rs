@@ -3,11 +3,10 @@
 use backtrail_store::{ObjectId, Staging};
 use rustc_hash::FxHashSet;
 
+use crate::os::SECOND;
 use crate::os::Stat;
 use crate::tree::{Entry, TreeId, walk};
 use crate::{RelPath, Result};
-
-const SECOND: i64 = 1_000_000_000;
 
 #[derive(Default)]
 pub struct KnownSecrets {
