@@ -244,3 +244,14 @@ fn a_fault_leaves_the_old_revision_or_the_new() {
     }
     assert!(seen[0] > 10 && seen[1] > 0, "{seen:?}");
 }
+
+#[test]
+#[ignore = "needs strace"]
+fn a_panic_is_answered_as_an_internal_error() {
+    let sandbox = repository();
+    sandbox.save(&first(json!({})));
+    // The standard library panics when it gets no random bytes for its first hash table.
+    let broken = "strace -o /dev/null -e inject=getrandom:error=EIO:when=1..2 backtrail handoff list";
+    let said = sandbox.sh(&format!("{broken} || echo $?"));
+    assert!(said.contains(r#""code":"internal-error""#) && said.ends_with("}\n3\n"), "{said}");
+}

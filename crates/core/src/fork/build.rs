@@ -7,7 +7,7 @@ use backtrail_snapshot::git::{DOT_GIT, Index};
 use backtrail_snapshot::os::{Dir, Stat};
 use backtrail_snapshot::scan::{Scan, Scanned, Scope};
 use backtrail_snapshot::tree::{Entry, Node};
-use backtrail_snapshot::write::{Donor, NewFolder};
+use backtrail_snapshot::write::{Donor, Filled, NewFolder};
 use backtrail_snapshot::{PathSet, printable_path};
 use backtrail_store::{Commit, FolderCache, Staging};
 
@@ -95,12 +95,12 @@ impl Workspace {
             differing,
             scanned_at: *scanned_at,
         };
-        let stamped_by = NewFolder { root: &root, objects, tree: journal.tree }
+        let Filled { modified: stamped_by, stamps } = NewFolder { root: &root, objects, tree: journal.tree }
             .fill(Some(donor), self.home().progress())?;
         if let Some(index) =
             worktree.map(|worktree| Index::load(objects, worktree.state)).transpose()?.flatten()
         {
-            index.write_for_copy(&root, self.root(), vouched.as_ref(), differing)?;
+            index.write_for_copy(&root, vouched.as_ref(), &stamps, differing)?;
         }
         let policy = self.policy();
         let scan = Scan {

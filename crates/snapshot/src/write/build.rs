@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::time::SystemTime;
 
 use backtrail_store::Staging;
+use parking_lot::Mutex;
 
 use super::inspect::name_taken;
 use crate::error::IoContext;
@@ -26,6 +27,8 @@ pub struct Builder<'a> {
     pub stamp: Option<SystemTime>,
     /// The same folder in a workspace that may hold the same files.
     pub donor: Option<Donor<'a>>,
+    /// Gathers the stat of each file that the donor gave, with that of its copy.
+    pub stamps: Option<&'a Mutex<Vec<[Stat; 2]>>>,
 }
 
 /// A folder whose files can be copied, which is much faster than unpacking them.
@@ -44,35 +47,32 @@ impl Donor<'_> {
         !self.differing.child(name).is_everything()
     }
 
-    /// Copies `name` into `file`, and says whether the original has provably not changed since the scan.
-    fn give(self, name: &[u8], size: u64, file: &fs::File) -> bool {
+    /// Copies `name` into `file`, and returns the original's stat if it has provably not changed since the scan.
+    fn give(self, name: &[u8], size: u64, file: &fs::File) -> Option<Stat> {
         let copy = || {
             let original = self.dir.open_to_copy(name)?;
             os::copy_contents(&original, file, size)?;
             Stat::of_file(&original)
         };
-        self.has(name)
-            && copy().is_ok_and(|stat| {
-                stat.kind == Kind::File && stat.size == size && stat.is_settled_at(self.scanned_at)
-            })
+        let stat = self.has(name).then(copy)?.ok()?;
+        (stat.kind == Kind::File && stat.size == size && stat.is_settled_at(self.scanned_at)).then_some(stat)
     }
 }
 
 impl Builder<'_> {
     /// Makes `entry` as `name` in `dir`. Errors call it `path`.
     pub fn build(self, dir: &Dir, name: &[u8], path: &RelPath, entry: &Entry) -> Result<()> {
-        let (made, mode) = match entry {
+        let (made, mode, original) = match entry {
             Entry::File(stored) => {
                 let mut file = creating(dir.create_file(name), path)?;
-                let copied = self.write(name, path, stored, &mut file);
-                if let Err(error) = copied {
+                let original = self.write(name, path, stored, &mut file).map_err(|error| {
                     // Bytes from a damaged object must not later pass for somebody's work.
                     dir.remove_file(name).ok();
-                    return Err(error.at(path));
-                }
+                    error.at(path)
+                })?;
                 self.stamp.map_or(Ok(()), |stamp| file.set_modified(stamp)).doing("write", path)?;
                 self.progress.advance(stored.size);
-                (file, stored.mode)
+                (file, stored.mode, original)
             }
             Entry::Folder(folder) => {
                 let inner = creating(dir.create_folder(name), path)?;
@@ -93,7 +93,7 @@ impl Builder<'_> {
                     entries.into_iter().partition(|(_, entry)| donor.is_some() && entry.as_file().is_some());
                 copied.iter().try_for_each(build)?;
                 parallel::map(folder.tree.totals.files > 32, &rest, build)?;
-                (inner.as_file().doing("open", path)?, folder.mode)
+                (inner.as_file().doing("open", path)?, folder.mode, None)
             }
             Entry::Link(link) => {
                 creating(dir.create_link(name, &link.target), path)?;
@@ -104,17 +104,24 @@ impl Builder<'_> {
         };
         dir.hand_over(name, self.owner);
         made.set_permissions(Permissions::from_mode(mode.into())).doing("set the mode of", path)?;
+        if let Some((stamps, original)) = self.stamps.zip(original) {
+            let copy = Stat::of_file(&made).doing("read", path)?;
+            stamps.lock().push([original, copy]);
+        }
         self.unsynced.map_or(Ok(()), |batch| batch.add(made)).doing("sync", path)
     }
 
-    fn write(self, name: &[u8], path: &RelPath, stored: &File, file: &mut fs::File) -> Result<()> {
+    /// Returns the stat of the donor's file, if that was used.
+    fn write(self, name: &[u8], path: &RelPath, stored: &File, file: &mut fs::File) -> Result<Option<Stat>> {
         if let Some(donor) = self.donor {
-            if donor.give(name, stored.size, file) {
-                return Ok(());
+            if let Some(original) = donor.give(name, stored.size, file) {
+                return Ok(Some(original));
             }
             file.set_len(0).and_then(|()| file.rewind()).doing("write", path)?;
         }
-        self.objects.stream(stored.content, |piece| file.write_all(&piece).doing("write", path))
+        self.objects
+            .stream(stored.content, |piece| file.write_all(&piece).doing("write", path))
+            .map(|()| None)
     }
 }
 

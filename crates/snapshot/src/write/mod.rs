@@ -25,7 +25,7 @@ use backtrail_store::Staging;
 pub use self::build::Donor;
 use self::index::IndexSwap;
 use self::inspect::Inspector;
-pub use self::new_folder::NewFolder;
+pub use self::new_folder::{Filled, NewFolder};
 pub use self::sweep::Swept;
 use crate::diff::{Difference, differences};
 use crate::error::IoContext;

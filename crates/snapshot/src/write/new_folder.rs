@@ -4,12 +4,13 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use backtrail_store::{ObjectId, Staging};
+use parking_lot::Mutex;
 
 use super::build::{Builder, Donor};
 use super::sweep::{is_half_written, open_up};
 use crate::error::IoContext;
 use crate::git::DOT_GIT;
-use crate::os::{self, Dir, Kind};
+use crate::os::{self, Dir, Kind, Stat};
 use crate::tree::{Entry, Node, TreeId};
 use crate::{Activity, Progress, RelPath, Result, parallel, printable_path};
 
@@ -29,13 +30,23 @@ pub struct NewFolder<'a> {
     pub tree: TreeId,
 }
 
+/// The files of a [`NewFolder`], as they were written.
+pub struct Filled {
+    /// The modification time that all were given.
+    pub modified: i64,
+    /// The stat of each file that the donor gave, with that of its copy.
+    pub stamps: Vec<[Stat; 2]>,
+}
+
 impl NewFolder<'_> {
-    /// Writes the files, without waiting for the disk, and returns the modification time that they were given.
-    pub fn fill(&self, donor: Option<Donor<'_>>, progress: &Progress) -> Result<i64> {
+    /// Writes the files, without waiting for the disk, and says how they were stamped.
+    pub fn fill(&self, donor: Option<Donor<'_>>, progress: &Progress) -> Result<Filled> {
         let _writing = progress.begin(Activity::Writing);
         let (dir, node) = self.open()?;
         let stamp = os::now() - BACKDATING.as_nanos() as i64;
+        let stamps = Mutex::default();
         let builder = Builder {
+            stamps: Some(&stamps),
             objects: self.objects,
             progress,
             unsynced: None,
@@ -47,7 +58,7 @@ impl NewFolder<'_> {
         parallel::map(node.totals().files > 32, &entries, |&(name, entry)| {
             builder.build(&dir, name, &RelPath::root().join(name), entry)
         })?;
-        Ok(stamp)
+        Ok(Filled { modified: stamp, stamps: stamps.into_inner() })
     }
 
     /// The first path that holds anything but the tree's content or its beginning. `suspect` is tried first.
