@@ -50,6 +50,7 @@ fn a_forks_index_vouches_only_for_files_that_git_knew_to_be_clean() {
     sandbox.sh(
         "touch -t 202001010000 clean d/dirty; git init -q; git add -A; git commit -qm base; echo 2 > d/dirty",
     );
+    crate::support::settle();
     sandbox.capture();
     sandbox.ok("fork @ --workspace-root ../fork --branch b --confirm");
     assert_eq!(
