@@ -96,7 +96,7 @@ impl Workspace {
 pub(crate) fn left_out_of(objects: &Staging<'_>, tree: TreeId, paths: &PathSet) -> Result<Vec<LeftAlone>> {
     let mut left_out = Vec::new();
     walk(objects, tree, &RelPath::root(), &mut |path, entry| {
-        let selected = !path.names().fold(paths, PathSet::child).is_empty();
+        let selected = !paths.at(path).is_empty();
         left_out.extend(match entry {
             Entry::Excluded(excluded) if selected => Some(LeftAlone::new(
                 LeftAloneKind::Excluded,

@@ -56,6 +56,11 @@ impl PathSet {
         if self.whole { self } else { self.children.get(name).unwrap_or(&NOTHING) }
     }
 
+    /// The part of the set from `path` down.
+    pub fn at(&self, path: &RelPath) -> &Self {
+        path.names().fold(self, Self::child)
+    }
+
     /// Whether `path`, with `/` between its names, is in the set.
     pub fn covers(&self, path: &[u8]) -> bool {
         path.split(|&byte| byte == b'/').fold(self, Self::child).whole

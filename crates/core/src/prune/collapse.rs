@@ -53,7 +53,6 @@ fn credit(objects: &Staging<'_>, steps: &[&Step]) -> Result<Credit> {
             ..Credit::default()
         });
     }
-    let certain: PathSet =
-        own.iter().filter(|path| path.names().fold(&others, PathSet::child).is_empty()).collect();
+    let certain: PathSet = own.iter().filter(|path| others.at(path).is_empty()).collect();
     Ok(Credit { named: certain.paths(), anything: true, uncertain: true, ..Credit::default() })
 }

@@ -102,7 +102,7 @@ impl Intent {
         if !outside.is_empty() {
             // What has been put back by hand needs no taking back.
             let unlike = changed_paths(objects, oldest.before, start)?;
-            outside.retain(|left| !left.path.names().fold(&unlike, PathSet::child).is_empty());
+            outside.retain(|left| !unlike.at(&left.path).is_empty());
         }
         if let Some(gap) = gaps.iter().rfind(|gap| gap.at > newest.transaction.updated_at).filter(|_| {
             matches!(request.target, Target::Undo(None))

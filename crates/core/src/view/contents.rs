@@ -128,7 +128,7 @@ impl Workspace {
         let filter = PathSet::filter(paths);
         let (mut listed, mut repositories, mut folders) = (Vec::new(), Vec::new(), BTreeSet::new());
         walk(&objects, tree, &RelPath::root(), &mut |path, entry| {
-            let reach = path.names().fold(&filter, PathSet::child);
+            let reach = filter.at(path);
             match entry {
                 Entry::Repository(repository) => {
                     repositories.extend(path.split().map(|(top, _)| (top, repository.clone())))
