@@ -5,5 +5,7 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     if std::env::var("TARGET").is_ok_and(|target| target.ends_with("linux-gnu")) {
         println!("cargo::rustc-link-arg-bins=-no-pie");
+        // One shared library less to load.
+        println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
     }
 }

@@ -28,12 +28,12 @@ impl Context {
 
     /// The workspace, which must be protected already.
     pub fn workspace(&self) -> Result<Workspace> {
-        self.as_run(self.home.open(&self.place)?)
+        self.as_run(left_open(self.home.open(&self.place)?))
     }
 
     /// The workspace, which gets a store if it has none.
     pub fn workspace_or_new(&self) -> Result<Workspace> {
-        if self.run.is_some() { self.workspace() } else { Ok(self.home.open_or_create(&self.place)?) }
+        if self.run.is_some() { self.workspace() } else { Ok(left_open(self.home.open_or_create(&self.place)?)) }
     }
 
     /// This program, as agents are to call it.
@@ -51,6 +51,12 @@ impl Context {
             None => workspace,
         })
     }
+}
+
+/// Every commit is complete when it returns, and ending the process is quicker than closing the store.
+fn left_open(workspace: Workspace) -> Workspace {
+    std::mem::forget(workspace.project().clone());
+    workspace
 }
 
 /// Paths as typed, as paths in the workspace.

@@ -4,6 +4,7 @@ mod cli;
 mod commands;
 mod context;
 mod failure;
+mod heap;
 mod render;
 mod ui;
 
@@ -18,6 +19,8 @@ use crate::failure::Failure;
 use crate::ui::Ui;
 
 fn main() -> ExitCode {
+    heap::use_huge_pages();
+    backtrail_core::lend_this_thread();
     if let Some(hook) = Hook::from_plain_arguments() {
         hook.run();
     }

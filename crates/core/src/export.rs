@@ -67,7 +67,7 @@ impl Workspace {
             }
         };
         let writer = Writer::new(destination, &objects, journal, self.home().progress())?;
-        if let Err(error) = writer.apply() {
+        if let Err(error) = writer.apply(|| ()) {
             // The first failure is the one to report; whatever cannot be cleared away stays in sight.
             let cleared = writer
                 .roll_back()

@@ -90,3 +90,4 @@ pub use workspace::Workspace;
 
 /// The `protocol_version` of results.
 const API_PROTOCOL: &str = "workspace-checkpoint-api.v1";
+pub use backtrail_snapshot::parallel::lend_this_thread;

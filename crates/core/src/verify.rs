@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use backtrail_snapshot::scan::Scan;
 use backtrail_snapshot::tree::Damage;
-use backtrail_snapshot::{Activity, RelPath, map_in_parallel};
+use backtrail_snapshot::{Activity, RelPath, parallel};
 use backtrail_store::{Commit, LockMode, ObjectId, Quotas, Staging};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -100,7 +100,7 @@ impl Project {
             problems.extend(self.broken_links()?);
             Ok::<_, Error>((store.inventory()?, self.ledger().all_checkpoints()?, self.ledger().all_steps()?))
         })?;
-        let verdicts = map_in_parallel(true, inventory.ids(), |&id| {
+        let verdicts = parallel::map(true, inventory.ids(), |&id| {
             progress.advance(inventory.weight(id).unwrap_or_default().bytes);
             objects
                 .check(id)

@@ -15,7 +15,7 @@ mod environment;
 mod error;
 pub mod git;
 pub mod os;
-mod parallel;
+pub mod parallel;
 mod path;
 mod path_set;
 pub mod plan;
@@ -29,7 +29,6 @@ pub mod write;
 
 pub use environment::Environment;
 pub use error::{Error, Result};
-pub use parallel::map as map_in_parallel;
 pub use path::RelPath;
 pub use path_set::PathSet;
 pub use printable::{Printable, printable, printable_path};

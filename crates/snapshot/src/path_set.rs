@@ -56,6 +56,11 @@ impl PathSet {
         if self.whole { self } else { self.children.get(name).unwrap_or(&NOTHING) }
     }
 
+    /// The names that lead further into the set; none if it is everything.
+    pub fn names(&self) -> impl Iterator<Item = &[u8]> {
+        self.children.keys().map(Vec::as_slice)
+    }
+
     /// The part of the set from `path` down.
     pub fn at(&self, path: &RelPath) -> &Self {
         path.names().fold(self, Self::child)

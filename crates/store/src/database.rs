@@ -14,7 +14,7 @@ pub const FORMAT_VERSION: u32 = 1;
 
 /// "BTRL", so that `file` and we can tell this database from any other.
 const APPLICATION_ID: u32 = 0x4254_524c;
-const PAGE_SIZE: u32 = 8192;
+pub(crate) const PAGE_SIZE: u32 = 8192;
 /// The first process to open the database reads the whole log, so the log is kept about this short.
 const LOG_PAGES: u32 = 192;
 /// Long enough to outlast any one commit of another process.
@@ -170,7 +170,7 @@ impl Store {
         if self.log_frames("NOOP")?.0 < i64::from(self.longest_log.load(Relaxed)) {
             Ok(())
         } else {
-            self.empty_log()
+            self.empty_log(true)
         }
     }
 
@@ -179,7 +179,8 @@ impl Store {
         self.one(&format!("PRAGMA wal_checkpoint({mode})"), (), |row| Ok((row.get(1)?, row.get(2)?)))
     }
 
-    pub(crate) fn empty_log(&self) -> Result<()> {
+    /// With `keep_room`, the file stays long enough for later commits to need no new blocks.
+    pub(crate) fn empty_log(&self, keep_room: bool) -> Result<()> {
         if self.log_frames("NOOP")?.0 <= 1 {
             return Ok(());
         }
@@ -191,7 +192,7 @@ impl Store {
         // beats truncating: syncing a file in place is several times faster than syncing one that grew.
         self.batch(&format!(
             "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = {}; PRAGMA application_id = {APPLICATION_ID}",
-            2 * LOG_PAGES * PAGE_SIZE
+            if keep_room { 2 * LOG_PAGES * PAGE_SIZE } else { 0 }
         ))
     }
 

@@ -11,6 +11,7 @@ mod folder_cache;
 mod id;
 mod lock;
 mod object;
+mod packing;
 mod quota;
 mod staging;
 

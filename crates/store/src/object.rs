@@ -17,7 +17,7 @@ const ZSTD_LEVEL: i32 = 1;
 
 thread_local! {
     static COMPRESSOR: RefCell<(CCtx<'static>, Vec<u8>)> =
- RefCell::new((CCtx::create(), Vec::with_capacity(compress_bound(LARGEST_WHOLE))));
+        RefCell::new((CCtx::create(), Vec::with_capacity(compress_bound(LARGEST_WHOLE))));
     static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
 }
 
@@ -49,18 +49,22 @@ pub(crate) struct Encoded {
 }
 
 impl Encoded {
-    pub fn whole(bytes: &[u8], entries: usize) -> Self {
-        let (form, data) =
-            COMPRESSOR.with_borrow_mut(|(zstd, packed)| match zstd.compress(packed, bytes, ZSTD_LEVEL) {
-                Ok(length) if length < bytes.len() => (Form::Zstd, packed.clone()),
-                _ => (Form::Plain, bytes.to_vec()),
-            });
-        Self { form, size: bytes.len(), entries, data }
+    pub fn plain(bytes: &[u8]) -> Self {
+        Self { form: Form::Plain, size: bytes.len(), entries: 0, data: bytes.to_vec() }
     }
 
-    pub fn chunk_list(chunks: &[ObjectId], size: usize, entries: usize) -> Self {
+    pub fn compressed(bytes: &[u8]) -> Self {
+        COMPRESSOR.with_borrow_mut(|(zstd, packed)| match zstd.compress(packed, bytes, ZSTD_LEVEL) {
+            Ok(length) if length < bytes.len() => {
+                Self { form: Form::Zstd, size: bytes.len(), entries: 0, data: packed.clone() }
+            }
+            _ => Self::plain(bytes),
+        })
+    }
+
+    pub fn chunk_list(chunks: &[ObjectId], size: usize) -> Self {
         let data = chunks.iter().flat_map(ObjectId::as_bytes).copied().collect();
-        Self { form: Form::Chunks, size, entries, data }
+        Self { form: Form::Chunks, size, entries: 0, data }
     }
 
     /// The plain bytes of an object that is not a chunk list.

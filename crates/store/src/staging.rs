@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::object::{Encoded, Form, LARGEST_WHOLE, chunk_ids, chunks_of};
+use crate::packing::page_by_page;
 use crate::{Commit, Error, ObjectId, Quotas, Result, Store};
 
 /// Staged bytes go to a database in batches of about this size.
@@ -92,32 +93,34 @@ impl<'a> Staging<'a> {
     pub fn put_named(&self, id: ObjectId, bytes: &[u8], entries: usize) -> Result<()> {
         debug_assert_eq!(id, ObjectId::of(bytes));
         let damaged = self.distrusts_store.load(Relaxed) && self.check(id).is_err();
-        self.stage(id, bytes, entries, damaged)
+        // A node is mostly digests, which do not compress.
+        let encode = if entries > 0 { Encoded::plain } else { Encoded::compressed };
+        self.stage(id, bytes, entries, encode, damaged)
     }
 
     /// Stages `bytes` to take the place of a missing or damaged copy.
     pub fn repair(&self, bytes: &[u8]) -> Result<()> {
-        self.stage(ObjectId::of(bytes), bytes, 0, true)
+        self.stage(ObjectId::of(bytes), bytes, 0, Encoded::compressed, true)
     }
 
-    fn stage(&self, id: ObjectId, bytes: &[u8], entries: usize, repair: bool) -> Result<()> {
+    fn stage(&self, id: ObjectId, bytes: &[u8], entries: usize, encode: fn(&[u8]) -> Encoded, repair: bool) -> Result<()> {
         let object = if bytes.len() > LARGEST_WHOLE {
             // A stored list does not vouch for its chunks: a failed capture may have left only some.
             let stage_chunk = |chunk| {
                 let id = ObjectId::of(chunk);
-                self.stage(id, chunk, 0, repair).map(|()| id)
+                self.stage(id, chunk, 0, encode, repair).map(|()| id)
             };
             let chunks: Vec<_> = chunks_of(bytes).map(stage_chunk).collect::<Result<_>>()?;
-            Encoded::chunk_list(&chunks, bytes.len(), entries)
+            Encoded::chunk_list(&chunks, bytes.len())
         } else if !repair && self.is_known(id)? {
             return Ok(());
         } else {
-            Encoded::whole(bytes, entries)
+            encode(bytes)
         };
 
         let mut pending = self.pending.lock();
         pending.bytes += object.data.len();
-        pending.objects.insert(id, object);
+        pending.objects.insert(id, Encoded { entries, ..object });
         if repair {
             pending.repairs.insert(id);
         }
@@ -162,7 +165,7 @@ impl<'a> Staging<'a> {
                 }
             },
         };
-        self.write_to(database, Commit::unsynced(quotas), || Ok(()))
+        self.write_to(database, Commit::unsynced(quotas), true, || Ok(()))
     }
 
     /// Writes the staged objects and runs `body` in the same transaction.
@@ -173,13 +176,16 @@ impl<'a> Staging<'a> {
     ) -> std::result::Result<T, E> {
         assert!(self.can_commit(), "scratch objects are never committed");
         let _turn = self.store.take_turn();
-        self.write_to(self.store, commit, body)
+        // A folder that is captured only once should not carry a long, empty log.
+        let is_first = self.store_was_empty.get() == Some(&true);
+        self.write_to(self.store, commit, !is_first, body)
     }
 
     fn write_to<T, E: From<Error>>(
         &self,
         database: &Store,
         commit: Commit,
+        keep_room: bool,
         body: impl FnOnce() -> std::result::Result<T, E>,
     ) -> std::result::Result<T, E> {
         let batch = std::mem::take(&mut *self.pending.lock());
@@ -188,18 +194,16 @@ impl<'a> Staging<'a> {
         } else {
             database.write(commit, || {
                 batch.repairs.iter().try_for_each(|id| database.remove_object(*id))?;
-                let mut objects: Vec<_> = batch.objects.iter().collect();
-                // Neighbours in the index are then met together.
-                objects.sort_unstable_by_key(|(id, _)| **id);
-                objects.into_iter().try_for_each(|(id, object)| database.insert_object(*id, object))?;
+                let objects = batch.objects.iter().map(|object| (object.1.data.len(), object));
+                page_by_page(objects).try_for_each(|(id, object)| database.insert_object(*id, object))?;
                 body()
             })
         };
         if written.is_err() {
             self.pending.lock().abandoned = true;
-        } else if batch.bytes > LARGE_COMMIT {
+        } else if batch.bytes > LARGE_COMMIT || !keep_room {
             // This one is slow anyway, and every later process would have to read what it left in the log.
-            database.empty_log().ok();
+            database.empty_log(keep_room).ok();
         }
         written
     }

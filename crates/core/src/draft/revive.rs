@@ -166,7 +166,7 @@ impl Workspace {
             Journal { live, target, nonce: ids::random() },
             self.home().progress(),
         )?;
-        writer.apply()?;
+        writer.apply(|| ())?;
         writer.sweep(|_| Ok::<_, Error>(()))?;
         copied.scanned = Scan { previous: Some(target), ..copy.plain_scan(objects, &policy) }.run()?;
         let checkpoint = Provenance::new(copy.run().id, Trigger::RewindResult, Phase::Standalone).describe(

@@ -115,12 +115,9 @@ fn open_journals(objects: &Staging<'_>, parts: &mut [Part<'_>], operation: Optio
 fn write(objects: &Staging<'_>, parts: &[Part<'_>]) -> Result<(Step, Checkpoint)> {
     let mut written = Vec::new();
     for (Planned { locked, writer, .. }, step) in parts {
-        writer.apply()?;
-        let after = locked.observe(
-            objects,
-            Sight::Written(&writer.touched(), step.after),
-            Provenance::after(step),
-        )?;
+        let touched = writer.touched();
+        let look = || locked.observe(objects, Sight::Written(&touched, step.after), Provenance::after(step));
+        let after = writer.apply(look)??;
         let mut step = step.clone();
         step.close(Status::Completed, Some(after.checkpoint.id));
         written.push((locked, step, after));

@@ -1,7 +1,7 @@
 use backtrail_snapshot::diff::{Change, Difference, Patch, changes, leaf_differences};
 use backtrail_snapshot::git::Repository;
 use backtrail_snapshot::tree::{Entry, TreeId};
-use backtrail_snapshot::{PathSet, RelPath, map_in_parallel};
+use backtrail_snapshot::{PathSet, RelPath, parallel};
 use backtrail_store::{FileLock, Staging};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -112,7 +112,7 @@ impl<'a> Comparison<'a> {
                     Patch::of(&self.objects, change.clone(), largest).map_err(Into::into),
                 )
             };
-            let Ok(patches) = map_in_parallel(batch.len() > 8, batch, patch);
+            let Ok(patches) = parallel::map(batch.len() > 8, batch, patch);
             patches
         })
     }

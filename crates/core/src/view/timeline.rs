@@ -2,7 +2,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use backtrail_snapshot::tree::TreeId;
-use backtrail_snapshot::{PathSet, RelPath, map_in_parallel};
+use backtrail_snapshot::{PathSet, RelPath, parallel};
 use backtrail_store::{Staging, Usage};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -89,7 +89,7 @@ impl Workspace {
         let summarise = |(old, new, paths): &Stretch| {
             Ok::<_, Error>(Summary::between(&objects, *old, *new, paths).unwrap_or_default())
         };
-        let summaries = map_in_parallel(stretches.len() > 4, &stretches, summarise)?;
+        let summaries = parallel::map(stretches.len() > 4, &stretches, summarise)?;
         timeline.events.iter_mut().zip(summaries).for_each(|(event, summary)| event.summary = summary);
         Ok(timeline)
     }

@@ -1,10 +1,12 @@
 //! The calls that Linux does better than POSIX.
-#![expect(unsafe_code, reason = "rustix has no file leases, sync_file_range or close_range")]
+#![expect(unsafe_code, reason = "rustix has no file leases, thread handles, sync_file_range or close_range")]
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::thread::JoinHandleExt;
 use std::path::Path;
+use std::thread::JoinHandle;
 
 use rustix::fs::{AtFlags, FileType, OFlags, StatxAttributes, StatxFlags, StatxTimestamp};
 use rustix::io::Errno;
@@ -91,6 +93,19 @@ pub fn sync_file_system(member: &File) -> io::Result<()> {
 /// Grows the descriptor table now: once there are threads, growing it stalls for many milliseconds.
 pub fn reserve_descriptors() {
     rustix::io::fcntl_dupfd_cloexec(io::stderr(), 255).ok();
+}
+
+/// Lets `thread` run on any core but the caller's. In a virtual machine, the kernel takes idle cores for busy, and
+/// would leave both threads on this one for several milliseconds.
+pub fn keep_off_this_core(thread: &JoinHandle<()>) {
+    // SAFETY: zeros are a valid set, each call is told its size, and the handle keeps the thread's name valid.
+    unsafe {
+        let (mut cores, size) = (std::mem::zeroed(), size_of::<libc::cpu_set_t>());
+        if libc::sched_getaffinity(0, size, &mut cores) == 0 {
+            libc::CPU_CLR(rustix::thread::sched_getcpu(), &mut cores);
+            libc::pthread_setaffinity_np(thread.as_pthread_t() as libc::pthread_t, size, &cores);
+        }
+    }
 }
 
 /// Copies the first `size` bytes inside the kernel, sharing blocks where the file system can.

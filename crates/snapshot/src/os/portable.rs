@@ -133,3 +133,5 @@ impl AsFd for Notifier {
         match *self {}
     }
 }
+
+pub fn keep_off_this_core(_thread: &std::thread::JoinHandle<()>) {}

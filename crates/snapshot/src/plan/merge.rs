@@ -64,7 +64,7 @@ impl Merger<'_> {
     }
 
     fn names(&mut self, folder: &RelPath, nodes: [&Node; 3], reach: Reach<'_>) -> Result<Node> {
-        let mut result = Node::default();
+        let mut result = Node::with_capacity(nodes[2].len());
         for (name, sides @ [base, wanted, live]) in align(nodes) {
             let inner = reach.child(name);
             let entry = if name == DOT_GIT && self.style.crosses() {

@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 
 use super::cache::{Marks, Row, Seen};
 use super::file::{Candidate, excluded, unreadable};
-use super::frame::{Frame, IGNORE_FILE};
+use super::frame::{Focus, Frame, IGNORE_FILE};
 use super::repository::LiveRepository;
 use super::{MOST_ENTRIES, Scanner, digest};
 use crate::error::IoContext;
@@ -18,7 +18,7 @@ use crate::os::{self, Dir, Kind, Stat};
 use crate::policy::is_never_watched;
 use crate::tree::{Cause, Entry, Excluded, Folder, Node, StoragePolicy, Tree};
 use crate::write::is_temporary_name;
-use crate::{Error, PathSet, RelPath, Result, parallel, printable_path};
+use crate::{Error, RelPath, Result, parallel, printable_path};
 
 /// The pauses between tries at a file that changes while it is read.
 const PAUSES_MS: [u64; 6] = [0, 0, 1, 2, 5, 12];
@@ -26,13 +26,7 @@ const PAUSES_MS: [u64; 6] = [0, 0, 1, 2, 5, 12];
 /// A known folder with less than this is looked through before threads would have started.
 const FEW_FILES: u64 = 400;
 const FEW_BYTES: u64 = 16 << 20;
-
-/// Which names of a folder to look at.
-#[derive(Clone, Copy)]
-pub struct Focus<'a> {
-    pub paths: &'a PathSet,
-    pub all: bool,
-}
+const FEW_CHANGES: usize = 2;
 
 /// What became of one name.
 struct Found {
@@ -65,7 +59,7 @@ pub fn scan_root(scanner: &Scanner<'_>, dir: Dir, focus: Focus<'_>) -> Result<Tr
     let stat = dir.own_stat().doing("read", place)?;
     let bytes = scanner.rows.get(&RelPath::root())?;
     let row = bytes.as_deref().and_then(Row::decode);
-    let frame = Frame::new(scanner, None, RelPath::root(), (dir, stat), row.as_ref());
+    let frame = Frame::new(scanner, None, RelPath::root(), (dir, stat), row.as_ref(), focus);
     let listing = frame.fresh_listing().doing("list", place)?;
     Ok(frame.walk(listing.as_deref(), focus)?.0)
 }
@@ -73,7 +67,7 @@ pub fn scan_root(scanner: &Scanner<'_>, dir: Dir, focus: Focus<'_>) -> Result<Tr
 impl Frame<'_> {
     /// The folder's names, unless the cache has them.
     fn fresh_listing(&self) -> io::Result<Option<Vec<Vec<u8>>>> {
-        self.row_with_same_names().is_none().then(|| self.dir.sorted_names()).transpose()
+        self.row_with_same_names.is_none().then(|| self.dir.sorted_names()).transpose()
     }
 
     /// Scans the folder, and returns its tree with the marks that pass up to its parent.
@@ -120,7 +114,8 @@ impl Frame<'_> {
         } else if focus.all {
             names.len() > 128 || names.iter().filter(is_slow).nth(1).is_some()
         } else {
-            names.iter().filter_map(task).nth(16).is_some()
+            focus.paths.names().nth(FEW_CHANGES).is_some()
+                || names.iter().filter(|(_, seen)| seen.is_some_and(|seen| seen.marks.unwatchable)).nth(16).is_some()
         };
         let found = parallel::map(worth_threads, &names, |item @ &(name, seen)| match task(item) {
             Some((focus, stale)) => self.examine(name, seen, focus, stale),
@@ -246,11 +241,11 @@ impl Frame<'_> {
         seen: Option<&Seen<'_>>,
         focus: Focus<'_>,
     ) -> Result<Option<Found>> {
-        let path = self.path.join(name);
+        let (path, focus) = (self.path.join(name), Focus { all: focus.all || is_never_watched(name), ..focus });
         let stat: Stat = dir.own_stat().doing("read", &path)?;
         let bytes = self.scanner.rows.get(&path)?;
         let row = bytes.as_deref().and_then(Row::decode);
-        let mut frame = Frame::new(self.scanner, Some(self), path, (dir, stat), row.as_ref());
+        let mut frame = Frame::new(self.scanner, Some(self), path, (dir, stat), row.as_ref(), focus);
         let zone = match frame.admit(self, self.was_written(name, focus)?)? {
             Ok(zone) => zone,
             Err(left_out) => {
@@ -273,7 +268,7 @@ impl Frame<'_> {
             self.scanner.entered_unwatched.store(true, Relaxed);
         }
         let (tree, mut marks) =
-            frame.walk(listing.as_deref(), Focus { all: focus.all || is_never_watched(name), ..focus })?;
+            frame.walk(listing.as_deref(), focus)?;
         marks.unwatchable |= is_never_watched(name);
         marks.uses_index |= zone.uses_index();
         let folder = Folder { tree, mode: stat.mode, ignored: zone.ignored && !zone.tracked };
@@ -303,7 +298,8 @@ impl Frame<'_> {
         let index = self.index_fingerprint();
         let row = Row {
             tree,
-            listing: self.scanner.settled_fingerprint(&self.stat),
+            // Names that were only inferred are listed by the next full scan.
+            listing: if self.names_are_inferred { 0 } else { self.scanner.settled_fingerprint(&self.stat) },
             rules: self.rules,
             index,
             names,
@@ -326,7 +322,7 @@ impl Frame<'_> {
     }
 
     fn build_node(&self, found: Vec<(&[u8], Found)>) -> Result<Tree> {
-        let mut node = Node::default();
+        let mut node = Node::with_capacity(found.len());
         let mut previous = self.previous()?.iter();
         for (name, Found { entry, .. }) in found {
             let entry =

@@ -10,11 +10,18 @@ use crate::git::Index;
 use crate::os::{Dir, Kind, Stat};
 use crate::policy::Patterns;
 use crate::tree::Node;
-use crate::{RelPath, Result};
+use crate::{PathSet, RelPath, Result};
 
 pub const IGNORE_FILE: &[u8] = b".gitignore";
 /// Git's own limit.
 const LARGEST_IGNORE_FILE: u64 = 100 << 20;
+
+/// Which names of a folder to look at.
+#[derive(Clone, Copy)]
+pub struct Focus<'a> {
+    pub paths: &'a PathSet,
+    pub all: bool,
+}
 
 pub struct Frame<'a> {
     pub scanner: &'a Scanner<'a>,
@@ -24,6 +31,10 @@ pub struct Frame<'a> {
     pub dir: Dir,
     pub stat: Stat,
     pub row: Option<&'a Row<'a>>,
+    /// The row, if the folder still has the names that it lists.
+    pub row_with_same_names: Option<&'a Row<'a>>,
+    /// Whether that follows from the scan's focus alone.
+    pub names_are_inferred: bool,
     pub rules: Rules,
     /// The repository that starts here.
     pub repository: Option<Box<LiveRepository>>,
@@ -42,16 +53,25 @@ impl<'a> Frame<'a> {
         path: RelPath,
         (dir, stat): (Dir, Stat),
         row: Option<&'a Row<'a>>,
+        focus: Focus<'_>,
     ) -> Self {
+        let is_listed = |row: &Row<'_>| scanner.trusts_listings && row.listing == stat.fingerprint();
+        // Replacing a file stamps its folder. If no name in focus has come or gone, no name has.
+        let stays = |row: &Row<'_>, name| dir.stat(name).is_ok_and(|found| found.is_some() == row.seen(name).is_some());
+        let names_are_inferred = !focus.all
+            && !focus.paths.is_empty()
+            && row.is_some_and(|row| !is_listed(row) && focus.paths.names().all(|name| stays(row, name)));
         let inherited = parent.map_or_else(|| scanner.policy_digest(), |parent| parent.rules.inside);
         Self {
             scanner,
             parent,
             path,
             depth: parent.map_or(0, |parent| parent.depth + 1),
+            row,
+            row_with_same_names: row.filter(|row| names_are_inferred || is_listed(row)),
+            names_are_inferred,
             dir,
             stat,
-            row,
             rules: Rules { inherited, ..Rules::default() },
             repository: None,
             tracking_changed: parent.is_some_and(|parent| parent.tracking_changed),
@@ -70,11 +90,6 @@ impl<'a> Frame<'a> {
     /// The folder's last name; empty for the root.
     pub fn name(&self) -> &[u8] {
         self.path.as_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default()
-    }
-
-    /// The row, if the folder still has the names that it lists.
-    pub fn row_with_same_names(&self) -> Option<&'a Row<'a>> {
-        self.row.filter(|row| self.scanner.trusts_listings && row.listing == self.stat.fingerprint())
     }
 
     /// This folder's node in the previous tree.

@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use self::cache::{Row, Rows};
-use self::folder::Focus;
+use self::frame::Focus;
 use self::secrets::KnownSecrets;
 pub use self::seed::Seed;
 pub use self::zone::is_small_enough;

@@ -1,8 +1,9 @@
 use std::iter::Sum;
+use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use backtrail_store::{ObjectId, Staging};
-use bstr::BString;
+use bstr::ByteSlice;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -45,10 +46,40 @@ pub struct Tree {
 }
 
 /// One folder's entries, sorted by the bytes of their names.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub struct Node(Arc<Entries>);
 
-type Entries = Vec<(BString, Entry)>;
+#[derive(Clone, Debug, Default)]
+struct Entries {
+    /// One after another, which spares an allocation for each.
+    names: Vec<u8>,
+    /// Each with the place of its name.
+    entries: Vec<(Range<u32>, Entry)>,
+}
+
+/// What a file's entry and its name usually take up when stored.
+const USUAL_ENTRY_BYTES: usize = 64;
+const USUAL_NAME_BYTES: usize = 16;
+
+impl Entries {
+    fn name(&self, place: &Range<u32>) -> &[u8] {
+        &self.names[place.start as usize..place.end as usize]
+    }
+
+    fn insert(&mut self, position: usize, name: &[u8], entry: Entry) {
+        let start = self.names.len() as u32;
+        self.names.extend_from_slice(name);
+        self.entries.insert(position, (start..self.names.len() as u32, entry));
+    }
+}
+
+impl PartialEq for Node {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
+
+impl Eq for Node {}
 
 impl Totals {
     /// Whether there is neither an exclusion nor a repository.
@@ -66,6 +97,12 @@ impl TreeId {
 }
 
 impl Node {
+    /// An empty node, with room for this many entries.
+    pub(crate) fn with_capacity(count: usize) -> Self {
+        let (names, entries) = (Vec::with_capacity(count * USUAL_NAME_BYTES), Vec::with_capacity(count));
+        Self(Arc::new(Entries { names, entries }))
+    }
+
     /// Reads a node, refusing any whose names could lead a writer astray.
     pub fn load(objects: &Staging<'_>, id: TreeId) -> Result<Self> {
         if id == TreeId::empty() {
@@ -83,19 +120,26 @@ impl Node {
 
     /// Parses a node's stored form.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let (entries, rest) = postcard::take_from_bytes::<Entries>(bytes).ok()?;
-        let node = Self(entries.into());
+        let mut input = postcard::Deserializer::from_bytes(bytes);
+        let count = usize::deserialize(&mut input).ok()?;
+        let mut node = Self::with_capacity(count.min(bytes.len() / USUAL_NAME_BYTES));
+        let own = Arc::make_mut(&mut node.0);
+        for position in 0..count {
+            let (name, entry) = Deserialize::deserialize(&mut input).ok()?;
+            own.insert(position, name, entry);
+        }
         let fits = |(name, entry): (&[u8], &Entry)| match entry {
             Entry::Excluded(_) => is_valid_name(name),
             Entry::Repository(repository) => name == DOT_GIT && repository.is_well_formed(),
             _ => is_valid_name(name) && name != DOT_GIT,
         };
-        (rest.is_empty() && node.0.is_sorted_by(|a, b| a.0 < b.0) && node.iter().all(fits)).then_some(node)
+        (input.finalize().ok()?.is_empty() && node.iter().is_sorted_by(|a, b| a.0 < b.0) && node.iter().all(fits)).then_some(node)
     }
 
     /// The node's stored form.
     pub fn encode(&self) -> Vec<u8> {
-        postcard::to_stdvec(&*self.0).expect("every part of a node has a known length")
+        let entries: Vec<_> = self.iter().map(|(name, entry)| (name.as_bstr(), entry)).collect();
+        postcard::to_extend(&entries, Vec::with_capacity(self.len() * USUAL_ENTRY_BYTES)).expect("every part of a node has a known length")
     }
 
     /// Stages the node.
@@ -114,43 +158,44 @@ impl Node {
 
     /// The entry with this name.
     pub fn get(&self, name: &[u8]) -> Option<&Entry> {
-        self.position(name).ok().map(|position| &self.0[position].1)
+        self.position(name).ok().map(|position| &self.0.entries[position].1)
     }
 
     /// Replaces, adds or removes one entry.
     pub fn set(&mut self, name: &[u8], entry: Option<Entry>) {
-        let (position, entries) = (self.position(name), Arc::make_mut(&mut self.0));
+        let (position, own) = (self.position(name), Arc::make_mut(&mut self.0));
         match (position, entry) {
-            (Ok(position), Some(entry)) => entries[position].1 = entry,
-            (Ok(position), None) => drop(entries.remove(position)),
-            (Err(position), Some(entry)) => entries.insert(position, (name.into(), entry)),
+            (Ok(position), Some(entry)) => own.entries[position].1 = entry,
+            (Ok(position), None) => drop(own.entries.remove(position)),
+            (Err(position), Some(entry)) => own.insert(position, name, entry),
             (Err(_), None) => {}
         }
     }
 
     fn position(&self, name: &[u8]) -> std::result::Result<usize, usize> {
-        self.0.binary_search_by(|(candidate, _)| candidate.as_slice().cmp(name))
+        self.0.entries.binary_search_by(|(place, _)| self.0.name(place).cmp(name))
     }
 
     /// The entries, in order.
     pub fn iter(&self) -> impl Iterator<Item = (&[u8], &Entry)> {
-        self.0.iter().map(|(name, entry)| (name.as_slice(), entry))
+        self.0.entries.iter().map(|(place, entry)| (self.0.name(place), entry))
     }
 
     /// The number of entries.
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.0.entries.len()
     }
 
     /// Whether the folder is empty.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.0.entries.is_empty()
     }
 
     /// Adds an entry whose name sorts after all the others.
     pub(crate) fn push(&mut self, name: &[u8], entry: Entry) {
-        debug_assert!(self.0.last().is_none_or(|(last, _)| last.as_slice() < name));
-        Arc::make_mut(&mut self.0).push((name.into(), entry));
+        debug_assert_eq!(self.position(name), Err(self.len()));
+        let own = Arc::make_mut(&mut self.0);
+        own.insert(own.entries.len(), name, entry);
     }
 }
 
@@ -158,7 +203,12 @@ impl Node {
 pub(crate) fn align<const N: usize>(nodes: [&Node; N]) -> impl Iterator<Item = (&[u8], [Option<&Entry>; N])> {
     let mut rests = nodes.map(|node| node.iter().peekable());
     std::iter::from_fn(move || {
-        let name = rests.iter_mut().filter_map(|rest| Some(rest.peek()?.0)).min()?;
+        let heads = rests.each_mut().map(|rest| rest.peek().map(|next| next.0));
+        // Versions of one folder mostly have the same names, which is quicker to see than their order.
+        if let Some(name) = heads[0].filter(|_| heads[1..].iter().all(|head| *head == heads[0])) {
+            return Some((name, rests.each_mut().map(|rest| rest.next().map(|next| next.1))));
+        }
+        let name = heads.into_iter().flatten().min()?;
         Some((name, rests.each_mut().map(|rest| rest.next_if(|next| next.0 == name).map(|next| next.1))))
     })
 }

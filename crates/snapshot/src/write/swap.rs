@@ -8,7 +8,7 @@ use super::inspect::changed;
 use super::{ModeChange, Names, Swap, Writer};
 use crate::error::IoContext;
 use crate::os::{self, Dir, SyncBatch};
-use crate::{Activity, Error, Result};
+use crate::{Activity, Error, Result, parallel};
 
 impl Names {
     /// Makes the temporary and the lasting name trade places. Each may or may not exist.
@@ -36,9 +36,10 @@ impl ModeChange {
 }
 
 impl Writer<'_> {
-    /// Makes the folder hold the target, durably. If this fails, call [`Writer::roll_back`].
-    pub fn apply(&self) -> Result<()> {
-        let _writing = self.progress.begin(Activity::Writing);
+    /// Makes the folder hold the target, durably, and runs `meanwhile` during the last wait for the disk.
+    /// If this fails, call [`Writer::roll_back`].
+    pub fn apply<T: Send>(&self, meanwhile: impl FnOnce() -> T + Send) -> Result<T> {
+        let writing = self.progress.begin(Activity::Writing);
         self.set_modes(ModeChange::interim)?;
         self.prepare()?;
         self.indexes.iter().try_for_each(|index| index.prepare(self.objects))?;
@@ -47,7 +48,9 @@ impl Writer<'_> {
         self.each_swap(|swap| swap.new.is_some(), |dir, swap| self.swap_in(dir, swap))?;
         self.indexes.iter().try_for_each(|index| index.swap_in())?;
         self.set_modes(|change| change.new)?;
-        self.sync_folders()
+        drop(writing);
+        let (outcome, synced) = parallel::both(self.is_large(), meanwhile, || self.sync_folders());
+        synced.map(|()| outcome)
     }
 
     /// Takes back whatever part of [`Writer::apply`] was done.

@@ -1,0 +1,40 @@
+//! Orders new objects so that they fill the database's pages. SQLite only appends, and in a random order would
+//! leave a fifth of each leaf page empty.
+
+use std::collections::BTreeMap;
+
+use crate::database::PAGE_SIZE;
+
+const PAGE: usize = PAGE_SIZE as usize;
+const PAGE_HEADER: usize = 8;
+/// What a row holds beside its data, and a cell beside its row. A wrong guess only wastes a little space.
+const ROW_HEADER: usize = 46;
+const CELL_HEADER: usize = 12;
+
+/// The `objects`, each given with the length of its data: always the largest that still fits on the page.
+pub(crate) fn page_by_page<T>(objects: impl Iterator<Item = (usize, T)>) -> impl Iterator<Item = T> {
+    let mut waiting: BTreeMap<usize, Vec<T>> = BTreeMap::new();
+    objects.for_each(|(length, object)| waiting.entry(room_on_leaf(length)).or_default().push(object));
+    let mut room = 0;
+    std::iter::from_fn(move || {
+        if *waiting.first_key_value()?.0 > room {
+            room = PAGE - PAGE_HEADER;
+        }
+        let (&needed, alike) = waiting.range_mut(..=room).next_back()?;
+        let object = alike.pop();
+        if alike.is_empty() {
+            waiting.remove(&needed);
+        }
+        room -= needed;
+        object
+    })
+}
+
+/// The rest of a long row goes to overflow pages, by the rule in <https://sqlite.org/fileformat2.html#cellformat>.
+fn room_on_leaf(length: usize) -> usize {
+    const MOST: usize = PAGE - 35;
+    const LEAST: usize = (PAGE - 12) * 32 / 255 - 23;
+    let row = length + ROW_HEADER;
+    let kept = if row <= MOST { row } else { LEAST + (row - LEAST) % (PAGE - 4) };
+    CELL_HEADER + if kept <= MOST { kept } else { LEAST }
+}
