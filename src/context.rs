@@ -33,7 +33,11 @@ impl Context {
 
     /// The workspace, which gets a store if it has none.
     pub fn workspace_or_new(&self) -> Result<Workspace> {
-        if self.run.is_some() { self.workspace() } else { Ok(left_open(self.home.open_or_create(&self.place)?)) }
+        if self.run.is_some() {
+            self.workspace()
+        } else {
+            Ok(left_open(self.home.open_or_create(&self.place)?))
+        }
     }
 
     /// This program, as agents are to call it.

@@ -5,7 +5,7 @@ use std::fs;
 use backtrail_store::ObjectId;
 use serde_json::Value;
 
-use crate::support::{Mount, Sandbox, noise, settle};
+use crate::support::{Mount, Ran, Sandbox, noise, settle};
 
 #[track_caller]
 pub fn mentions(error: &Value, cause: &str, next: &str) {
@@ -196,4 +196,34 @@ fn a_full_disk_under_the_workspace() {
     sandbox.sh("mount -o remount,size=8m .");
     sandbox.ok(&rewind);
     assert_eq!(sandbox.picture(), before);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn too_many_names_are_refused_under_a_memory_cap_before_most_are_read() {
+    let outer = Sandbox::new();
+    let _mount = Mount::new(&outer.outside("many"), &["-t", "tmpfs", "-o", "nr_inodes=0", "tmpfs"]);
+    let sandbox = outer.at("many");
+    let fill = |folder: &str, names: std::ops::Range<u32>| {
+        sandbox.write(format!("{folder}/first"), folder);
+        let dir = fs::File::open(sandbox.path(folder)).unwrap();
+        for name in names {
+            rustix::fs::linkat(&dir, "first", &dir, name.to_string(), rustix::fs::AtFlags::empty()).unwrap();
+        }
+    };
+    let refused = |reason: &str| {
+        let mut capped = sandbox.command("prlimit");
+        // Threads reserve 64 MB of stack each, which counts as data.
+        capped.args(["--data=800000000", env!("CARGO_BIN_EXE_backtrail"), "capture"]);
+        Ran::of(&mut capped).exits(8).says(reason).says("--root");
+        assert_eq!(sandbox.json("status")["storage_usage"]["checkpoint_count"], 0);
+    };
+
+    (0..100).for_each(|folder| fill(&format!("part{folder}"), 0..50_000));
+    refused("more than 5000000 files and folders");
+    sandbox.sh("mkdir node_modules; mv part* node_modules");
+    fill("flat", 0..1_000_000);
+    refused("flat holds more than 1000000 names");
+    sandbox.sh("mv flat node_modules");
+    sandbox.ok("capture");
 }

@@ -162,7 +162,7 @@ impl From<backtrail_snapshot::Error> for Error {
             Git { .. } => {
                 (Code::FailedPrecondition, "mend what Git complains of, then run the command again")
             }
-            TooManyEntries => (
+            Excess(_) => (
                 Code::ResourceExhausted,
                 "name a smaller folder with `--root`, or let Git ignore the large ones",
             ),

@@ -3,7 +3,7 @@ use std::io;
 
 use crate::RelPath;
 use crate::plan::Conflict;
-use crate::scan::MOST_ENTRIES;
+use crate::scan::Excess;
 
 /// The result of an engine operation.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -22,8 +22,8 @@ pub enum Error {
     IndexLocked { lock: String },
     #[error("`git {command}` failed: {message}")]
     Git { command: String, message: String },
-    #[error("the folder holds more than {MOST_ENTRIES} files and folders")]
-    TooManyEntries,
+    #[error(transparent)]
+    Excess(#[from] Excess),
     #[error("files changed while they were being restored")]
     Raced(Vec<Conflict>),
 }

@@ -181,7 +181,7 @@ impl Store {
 
     /// With `keep_room`, the file stays long enough for later commits to need no new blocks.
     pub(crate) fn empty_log(&self, keep_room: bool) -> Result<()> {
-        if self.log_frames("NOOP")?.0 <= 1 {
+        if keep_room && self.log_frames("NOOP")?.0 <= 1 {
             return Ok(());
         }
         let (logged, moved) = self.log_frames("PASSIVE")?;

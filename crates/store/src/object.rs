@@ -16,8 +16,7 @@ const LARGEST_CHUNK: usize = 256 << 10;
 const ZSTD_LEVEL: i32 = 1;
 
 thread_local! {
-    static COMPRESSOR: RefCell<(CCtx<'static>, Vec<u8>)> =
-        RefCell::new((CCtx::create(), Vec::with_capacity(compress_bound(LARGEST_WHOLE))));
+    static COMPRESSOR: RefCell<CCtx<'static>> = RefCell::new(CCtx::create());
     static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
 }
 
@@ -54,12 +53,14 @@ impl Encoded {
     }
 
     pub fn compressed(bytes: &[u8]) -> Self {
-        COMPRESSOR.with_borrow_mut(|(zstd, packed)| match zstd.compress(packed, bytes, ZSTD_LEVEL) {
+        let mut data = Vec::with_capacity(compress_bound(bytes.len()));
+        match COMPRESSOR.with_borrow_mut(|zstd| zstd.compress(&mut data, bytes, ZSTD_LEVEL)) {
             Ok(length) if length < bytes.len() => {
-                Self { form: Form::Zstd, size: bytes.len(), entries: 0, data: packed.clone() }
+                data.shrink_to_fit();
+                Self { form: Form::Zstd, size: bytes.len(), entries: 0, data }
             }
             _ => Self::plain(bytes),
-        })
+        }
     }
 
     pub fn chunk_list(chunks: &[ObjectId], size: usize) -> Self {

@@ -73,6 +73,11 @@ impl<'a> Staging<'a> {
         Self { overflow: Overflow::Temporary(Box::default()), ..Self::new(store, Quotas::WAIVED) }
     }
 
+    /// The store that it stages for.
+    pub fn store(&self) -> &'a Store {
+        self.store
+    }
+
     /// False for a scratch area.
     pub fn can_commit(&self) -> bool {
         matches!(self.overflow, Overflow::Store(_))
@@ -103,7 +108,14 @@ impl<'a> Staging<'a> {
         self.stage(ObjectId::of(bytes), bytes, 0, Encoded::compressed, true)
     }
 
-    fn stage(&self, id: ObjectId, bytes: &[u8], entries: usize, encode: fn(&[u8]) -> Encoded, repair: bool) -> Result<()> {
+    fn stage(
+        &self,
+        id: ObjectId,
+        bytes: &[u8],
+        entries: usize,
+        encode: fn(&[u8]) -> Encoded,
+        repair: bool,
+    ) -> Result<()> {
         let object = if bytes.len() > LARGEST_WHOLE {
             // A stored list does not vouch for its chunks: a failed capture may have left only some.
             let stage_chunk = |chunk| {

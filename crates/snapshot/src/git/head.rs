@@ -77,14 +77,14 @@ impl Head {
     }
 
     /// The files of which one changes whenever HEAD moves from here.
-    pub(crate) fn files(&self, layout: &Layout) -> impl Iterator<Item = PathBuf> {
-        let fixed = [
-            layout.git_dir.join("HEAD"),
-            layout.git_dir.join("reftable/tables.list"),
-            layout.common_dir.join("reftable/tables.list"),
-            layout.common_dir.join("packed-refs"),
-        ];
-        fixed.into_iter().chain(self.reference.as_ref().map(|name| loose_file(layout, name)))
+    pub(crate) fn files(&self, layout: &Layout, reftable: bool) -> Vec<PathBuf> {
+        if reftable {
+            return [&layout.git_dir, &layout.common_dir]
+                .map(|folder| folder.join("reftable/tables.list"))
+                .into();
+        }
+        let fixed = [layout.git_dir.join("HEAD"), layout.common_dir.join("packed-refs")];
+        fixed.into_iter().chain(self.reference.as_ref().map(|name| loose_file(layout, name))).collect()
     }
 }
 

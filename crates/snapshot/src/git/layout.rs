@@ -1,7 +1,10 @@
 use std::ffi::OsStr;
 use std::fs;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags};
 
 /// Where a working folder's repository keeps its files.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,5 +51,10 @@ fn read_pointer(file: &Path, prefix: &[u8], base: &Path) -> Option<PathBuf> {
 
 /// A file's bytes, unless it is absent, unreadable, or something that could block a reader.
 pub(super) fn read_regular(file: &Path) -> Option<Vec<u8>> {
-    fs::metadata(file).ok()?.is_file().then(|| fs::read(file).ok())?
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let file = fs::File::from(rustix::fs::open(file, flags, Mode::empty()).ok()?);
+    let length = file.metadata().ok().filter(fs::Metadata::is_file)?.len();
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(length as usize).ok()?;
+    file.take(length).read_to_end(&mut bytes).ok().map(|_| bytes)
 }

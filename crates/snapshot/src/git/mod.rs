@@ -16,7 +16,7 @@ mod worktree;
 
 pub use bundle::Offshoot;
 pub use command::Git;
-pub(crate) use config::Config;
+pub(crate) use config::{Config, UserConfig};
 pub use head::{Head, Operation};
 pub use index::Index;
 pub(crate) use index::IndexFiles;

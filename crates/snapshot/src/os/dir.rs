@@ -94,7 +94,12 @@ impl Dir {
 
     /// The names in the folder, sorted by their bytes.
     pub fn sorted_names(&self) -> io::Result<Vec<Vec<u8>>> {
-        let mut names = self.names()?.collect::<io::Result<Vec<_>>>()?;
+        self.some_sorted_names(usize::MAX)
+    }
+
+    /// The same, but the listing stops after `most` names.
+    pub fn some_sorted_names(&self, most: usize) -> io::Result<Vec<Vec<u8>>> {
+        let mut names = self.names()?.take(most).collect::<io::Result<Vec<_>>>()?;
         names.sort_unstable();
         // A name that is replaced during the listing may come twice.
         names.dedup();

@@ -30,7 +30,9 @@ pub(crate) use inotify::Notifier;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use platform::Notifier;
 pub use platform::close_inherited_descriptors;
-pub(crate) use platform::{clone_file, copy_contents, has_writer, keep_off_this_core, probe_clone, reserve_descriptors};
+pub(crate) use platform::{
+    clone_file, copy_contents, has_writer, keep_off_this_core, probe_clone, reserve_descriptors,
+};
 #[cfg(not(target_os = "linux"))]
 pub use platform::{probe_snapshot, snapshot, spawn_covered};
 use rustix::io::Errno;

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::zone::Zone;
+use crate::git::Repository;
 use crate::tree::Tree;
 use crate::{RelPath, Result};
 
@@ -21,6 +22,8 @@ pub struct Row<'a> {
     pub rules: Rules,
     /// The fingerprint of the index of the repository that starts here.
     pub index: u64,
+    /// That repository as the node has it, which spares reading the node.
+    pub repository: Option<Box<Repository>>,
     #[serde(borrow)]
     pub names: Vec<Seen<'a>>,
 }

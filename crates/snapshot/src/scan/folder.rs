@@ -10,15 +10,16 @@ use bstr::ByteSlice;
 use super::cache::{Marks, Row, Seen};
 use super::file::{Candidate, excluded, unreadable};
 use super::frame::{Focus, Frame, IGNORE_FILE};
+use super::limits::MOST_NAMES;
 use super::repository::LiveRepository;
-use super::{MOST_ENTRIES, Scanner, digest};
+use super::{Scanner, digest};
 use crate::error::IoContext;
 use crate::git::DOT_GIT;
 use crate::os::{self, Dir, Kind, Stat};
 use crate::policy::is_never_watched;
 use crate::tree::{Cause, Entry, Excluded, Folder, Node, StoragePolicy, Tree};
 use crate::write::is_temporary_name;
-use crate::{Error, RelPath, Result, parallel, printable_path};
+use crate::{RelPath, Result, parallel, printable_path};
 
 /// The pauses between tries at a file that changes while it is read.
 const PAUSES_MS: [u64; 6] = [0, 0, 1, 2, 5, 12];
@@ -67,7 +68,7 @@ pub fn scan_root(scanner: &Scanner<'_>, dir: Dir, focus: Focus<'_>) -> Result<Tr
 impl Frame<'_> {
     /// The folder's names, unless the cache has them.
     fn fresh_listing(&self) -> io::Result<Option<Vec<Vec<u8>>>> {
-        self.row_with_same_names.is_none().then(|| self.dir.sorted_names()).transpose()
+        self.row_with_same_names.is_none().then(|| self.dir.some_sorted_names(MOST_NAMES + 1)).transpose()
     }
 
     /// Scans the folder, and returns its tree with the marks that pass up to its parent.
@@ -87,10 +88,12 @@ impl Frame<'_> {
                 with_seen.collect()
             }
         };
-        if self.scanner.entries_seen.fetch_add(names.len(), Relaxed) + names.len() > MOST_ENTRIES {
-            return Err(Error::TooManyEntries);
-        }
-        self.settle_rules(|wanted| names.binary_search_by_key(&wanted, |(name, _)| name).is_ok())?;
+        self.scanner.count(
+            &self.path,
+            names.len(),
+            names.len().saturating_sub(row.map_or(0, |row| row.names.len())),
+        )?;
+        self.settle_rules(|_, wanted| names.binary_search_by_key(&wanted, |(name, _)| name).is_ok())?;
         let rules_changed = row.is_none_or(|row| row.rules.inside != self.rules.inside);
         focus.all |= rules_changed;
 
@@ -115,7 +118,11 @@ impl Frame<'_> {
             names.len() > 128 || names.iter().filter(is_slow).nth(1).is_some()
         } else {
             focus.paths.names().nth(FEW_CHANGES).is_some()
-                || names.iter().filter(|(_, seen)| seen.is_some_and(|seen| seen.marks.unwatchable)).nth(16).is_some()
+                || names
+                    .iter()
+                    .filter(|(_, seen)| seen.is_some_and(|seen| seen.marks.unwatchable))
+                    .nth(16)
+                    .is_some()
         };
         let found = parallel::map(worth_threads, &names, |item @ &(name, seen)| match task(item) {
             Some((focus, stale)) => self.examine(name, seen, focus, stale),
@@ -136,11 +143,11 @@ impl Frame<'_> {
     }
 
     /// Works out the rules that hold inside the folder.
-    fn settle_rules(&mut self, holds: impl Fn(&[u8]) -> bool) -> Result<()> {
-        if holds(DOT_GIT) {
+    pub(super) fn settle_rules(&mut self, holds: impl Fn(&Self, &[u8]) -> bool) -> Result<()> {
+        if holds(self, DOT_GIT) {
             self.repository = LiveRepository::read(self)?.map(Box::new);
         }
-        if holds(IGNORE_FILE) && !self.rules.zone.ignored {
+        if holds(self, IGNORE_FILE) && !self.rules.zone.ignored {
             self.note_ignore_file();
         }
         if let Some(repository) = &self.repository {
@@ -223,14 +230,14 @@ impl Frame<'_> {
 
     fn examine_dot_git(&self) -> Result<Found> {
         let (entry, fingerprint) = match &self.repository {
-            Some(repository) => {
-                (Entry::Repository(Box::new(repository.state.clone())), repository.fingerprint)
-            }
+            Some(live) if self.previous_repository()? == Some(&live.state) => (None, live.fingerprint),
+            Some(live) => (Some(Box::new(Entry::Repository(Box::new(live.state.clone())))), live.fingerprint),
             None => {
-                (Entry::Excluded(Excluded { cause: Cause::BrokenRepository, folder: true, stamp: None }), 0)
+                let broken =
+                    Entry::Excluded(Excluded { cause: Cause::BrokenRepository, folder: true, stamp: None });
+                ((self.previous()?.get(DOT_GIT) != Some(&broken)).then(|| Box::new(broken)), 0)
             }
         };
-        let entry = (self.previous()?.get(DOT_GIT) != Some(&entry)).then(|| Box::new(entry));
         Ok(Found { fingerprint, marks: Marks { unwatchable: true, ..Marks::default() }, entry })
     }
 
@@ -241,7 +248,8 @@ impl Frame<'_> {
         seen: Option<&Seen<'_>>,
         focus: Focus<'_>,
     ) -> Result<Option<Found>> {
-        let (path, focus) = (self.path.join(name), Focus { all: focus.all || is_never_watched(name), ..focus });
+        let (path, focus) =
+            (self.path.join(name), Focus { all: focus.all || is_never_watched(name), ..focus });
         let stat: Stat = dir.own_stat().doing("read", &path)?;
         let bytes = self.scanner.rows.get(&path)?;
         let row = bytes.as_deref().and_then(Row::decode);
@@ -267,8 +275,7 @@ impl Frame<'_> {
         if seen.is_none_or(|seen| !seen.marks.walked) && self.was_unwatched(name)? {
             self.scanner.entered_unwatched.store(true, Relaxed);
         }
-        let (tree, mut marks) =
-            frame.walk(listing.as_deref(), focus)?;
+        let (tree, mut marks) = frame.walk(listing.as_deref(), focus)?;
         marks.unwatchable |= is_never_watched(name);
         marks.uses_index |= zone.uses_index();
         let folder = Folder { tree, mode: stat.mode, ignored: zone.ignored && !zone.tracked };
@@ -302,6 +309,7 @@ impl Frame<'_> {
             listing: if self.names_are_inferred { 0 } else { self.scanner.settled_fingerprint(&self.stat) },
             rules: self.rules,
             index,
+            repository: self.repository.as_ref().map(|repository| Box::new(repository.state.clone())),
             names,
         };
         if self.row != Some(&row) {

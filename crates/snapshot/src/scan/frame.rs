@@ -6,10 +6,10 @@ use std::sync::OnceLock;
 use super::cache::{Marks, Row, Rules};
 use super::repository::LiveRepository;
 use super::{Scanner, Scope};
-use crate::git::Index;
+use crate::git::{DOT_GIT, Index, Repository};
 use crate::os::{Dir, Kind, Stat};
 use crate::policy::Patterns;
-use crate::tree::Node;
+use crate::tree::{Entry, Node};
 use crate::{PathSet, RelPath, Result};
 
 pub const IGNORE_FILE: &[u8] = b".gitignore";
@@ -21,6 +21,12 @@ const LARGEST_IGNORE_FILE: u64 = 100 << 20;
 pub struct Focus<'a> {
     pub paths: &'a PathSet,
     pub all: bool,
+}
+
+impl Focus<'_> {
+    pub fn all() -> Self {
+        Self { paths: PathSet::nothing(), all: true }
+    }
 }
 
 pub struct Frame<'a> {
@@ -57,7 +63,9 @@ impl<'a> Frame<'a> {
     ) -> Self {
         let is_listed = |row: &Row<'_>| scanner.trusts_listings && row.listing == stat.fingerprint();
         // Replacing a file stamps its folder. If no name in focus has come or gone, no name has.
-        let stays = |row: &Row<'_>, name| dir.stat(name).is_ok_and(|found| found.is_some() == row.seen(name).is_some());
+        let stays = |row: &Row<'_>, name| {
+            dir.stat(name).is_ok_and(|found| found.is_some() == row.seen(name).is_some())
+        };
         let names_are_inferred = !focus.all
             && !focus.paths.is_empty()
             && row.is_some_and(|row| !is_listed(row) && focus.paths.names().all(|name| stays(row, name)));
@@ -107,6 +115,14 @@ impl<'a> Frame<'a> {
         };
         let node = node.map_err(|error| error.at(&self.path))?;
         Ok(self.previous.get_or_init(|| node))
+    }
+
+    /// The repository that started here in the previous tree.
+    pub fn previous_repository(&self) -> Result<Option<&Repository>> {
+        match self.row {
+            Some(row) => Ok(row.repository.as_deref()),
+            None => Ok(self.previous()?.get(DOT_GIT).and_then(Entry::as_repository)),
+        }
     }
 
     /// This folder's node in the tree that a restore has just written; otherwise an empty one.

@@ -6,6 +6,7 @@ mod cache;
 mod file;
 mod folder;
 mod frame;
+mod limits;
 mod repository;
 mod secrets;
 mod seed;
@@ -13,8 +14,8 @@ mod zone;
 
 use std::path::Path;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use backtrail_store::{CacheEdit, FolderCache, Staging};
 use parking_lot::Mutex;
@@ -22,17 +23,18 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use self::cache::{Row, Rows};
 use self::frame::Focus;
+pub use self::limits::Excess;
+use self::limits::Tally;
 use self::secrets::KnownSecrets;
 pub use self::seed::Seed;
 pub use self::zone::is_small_enough;
 use crate::error::IoContext;
+use crate::git::UserConfig;
 use crate::os::{self, Dir};
 use crate::policy::{Patterns, Policy};
 use crate::tree::{Tree, TreeId};
 use crate::{Activity, Environment, PathSet, Progress, RelPath, Result, printable_path};
 
-/// A workspace with more files and folders than this is refused.
-pub const MOST_ENTRIES: usize = 5_000_000;
 /// Folders deeper than this are left out, because a walk holds one descriptor for each level.
 pub const DEEPEST_FOLDER: usize = 200;
 
@@ -96,10 +98,10 @@ struct Scanner<'a> {
     rows: Rows<'a>,
     protect: Patterns,
     known_secrets: OnceLock<KnownSecrets>,
-
+    user_config: OnceLock<UserConfig>,
     trusts_listings: bool,
     cache_edits: Mutex<Vec<CacheEdit>>,
-    entries_seen: AtomicUsize,
+    tally: Tally,
     /// A file has gained a second name, so its other names may have changed unnoticed.
     met_new_hard_link: AtomicBool,
     entered_unwatched: AtomicBool,
@@ -119,27 +121,10 @@ impl Scan<'_> {
             .filter(|_| self.previous.is_some() && root_row.as_ref().is_none_or(describes_previous));
         let focus = match self.scope {
             Scope::Changed(paths) | Scope::Written(paths, _) => Focus { paths, all: paths.is_everything() },
-            Scope::Everything | Scope::Copied { .. } => Focus { paths: PathSet::nothing(), all: true },
+            Scope::Everything | Scope::Copied { .. } => Focus::all(),
         };
-        // Without the previous tree, there is no telling which folders were skipped before.
-        let entered_unwatched = AtomicBool::new(self.previous.is_none());
-        let scanner = Scanner {
-            scan: self,
-            rows: Rows::new(cache, focus.all)?,
-            protect: Patterns::parse(self.policy.protect.join("\n").as_bytes()),
-            known_secrets: OnceLock::new(),
-
-            trusts_listings: dir.is_local(),
-            cache_edits: Mutex::new(if cache.is_some() {
-                Vec::new()
-            } else {
-                vec![CacheEdit::Forget(Vec::new())]
-            }),
-            entries_seen: AtomicUsize::new(0),
-            met_new_hard_link: AtomicBool::new(false),
-            entered_unwatched,
-            huge_file_turn: Mutex::new(()),
-        };
+        let mut scanner = Scanner::new(self, Rows::new(cache, focus.all)?, dir.is_local());
+        scanner.cache_edits.get_mut().extend(cache.is_none().then(|| CacheEdit::Forget(Vec::new())));
         let tree = folder::scan_root(&scanner, dir, focus)?;
         if matches!(self.scope, Scope::Changed(_)) && scanner.met_new_hard_link.load(Relaxed) {
             return Self { scope: Scope::Everything, ..self }.run();
@@ -152,7 +137,28 @@ impl Scan<'_> {
     }
 }
 
-impl Scanner<'_> {
+impl<'a> Scanner<'a> {
+    fn new(scan: Scan<'a>, rows: Rows<'a>, trusts_listings: bool) -> Self {
+        Self {
+            scan,
+            rows,
+            protect: Patterns::parse(scan.policy.protect.join("\n").as_bytes()),
+            known_secrets: OnceLock::new(),
+            user_config: OnceLock::new(),
+            trusts_listings,
+            cache_edits: Mutex::default(),
+            tally: Tally::default(),
+            met_new_hard_link: AtomicBool::new(false),
+            // Without the previous tree, there is no telling which folders were skipped before.
+            entered_unwatched: AtomicBool::new(scan.previous.is_none()),
+            huge_file_turn: Mutex::new(()),
+        }
+    }
+
+    fn user_config(&self) -> &UserConfig {
+        self.user_config.get_or_init(|| UserConfig::read(self.scan.environment))
+    }
+
     /// A digest of the rules that hold for the whole workspace.
     fn policy_digest(&self) -> u64 {
         let Policy { max_file_size, protect, own_store } = self.scan.policy;

@@ -9,7 +9,6 @@ use crate::error::IoContext;
 use crate::git::{Config, DOT_GIT, Git, Head, Index, IndexFiles, Layout, Operation, Repository, StoredIndex};
 use crate::os::Stat;
 use crate::policy::Patterns;
-use crate::tree::Entry;
 use crate::{RelPath, Result, printable_path};
 
 pub struct LiveRepository {
@@ -34,8 +33,8 @@ impl LiveRepository {
         let folder = frame.path.under(scan.root);
         let Some(layout) = Layout::of(&folder) else { return Ok(None) };
         let Ok(own_stat) = Stat::of_path(&layout.git_dir) else { return Ok(None) };
-        let config = Config::read(scan.environment, &folder, &layout);
-        let previous = frame.previous()?.get(DOT_GIT).and_then(Entry::as_repository);
+        let config = Config::read(frame.scanner.user_config(), &folder, &layout);
+        let previous = frame.previous_repository()?;
 
         // An absent file counts as 1: unlike zero, that matches itself.
         let fingerprint_of =
@@ -43,7 +42,8 @@ impl LiveRepository {
         let index_path = layout.git_dir.join("index");
         let index_fingerprint = fingerprint_of(&index_path);
         let fingerprint_at = |head: &Head| {
-            let files = head.files(&layout).map(|path| Stat::of_path(&path).ok());
+            let files =
+                head.files(&layout, config.reftable).into_iter().map(|path| Stat::of_path(&path).ok());
             let mut parts: Vec<_> =
                 files.map(|stat| stat.map_or(1, |stat| frame.scanner.settled_fingerprint(&stat))).collect();
             parts.extend([index_fingerprint, frame.scanner.settled_fingerprint(&own_stat)]);

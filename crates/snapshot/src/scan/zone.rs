@@ -52,8 +52,7 @@ impl Frame<'_> {
         {
             return left_out(Cause::GitFolder);
         }
-        if let Some(row) =
-            self.row_with_same_names.filter(|row| row.rules.inherited == self.rules.inherited)
+        if let Some(row) = self.row_with_same_names.filter(|row| row.rules.inherited == self.rules.inherited)
             && !(self.tracking_changed && row.rules.zone.uses_index())
         {
             return Ok(Ok(row.rules.zone));

@@ -133,13 +133,17 @@ impl Node {
             Entry::Repository(repository) => name == DOT_GIT && repository.is_well_formed(),
             _ => is_valid_name(name) && name != DOT_GIT,
         };
-        (input.finalize().ok()?.is_empty() && node.iter().is_sorted_by(|a, b| a.0 < b.0) && node.iter().all(fits)).then_some(node)
+        (input.finalize().ok()?.is_empty()
+            && node.iter().is_sorted_by(|a, b| a.0 < b.0)
+            && node.iter().all(fits))
+        .then_some(node)
     }
 
     /// The node's stored form.
     pub fn encode(&self) -> Vec<u8> {
         let entries: Vec<_> = self.iter().map(|(name, entry)| (name.as_bstr(), entry)).collect();
-        postcard::to_extend(&entries, Vec::with_capacity(self.len() * USUAL_ENTRY_BYTES)).expect("every part of a node has a known length")
+        postcard::to_extend(&entries, Vec::with_capacity(self.len() * USUAL_ENTRY_BYTES))
+            .expect("every part of a node has a known length")
     }
 
     /// Stages the node.
