@@ -5,6 +5,8 @@ mod commands;
 mod context;
 mod failure;
 mod heap;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod math;
 mod render;
 mod ui;
 

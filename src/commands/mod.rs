@@ -33,7 +33,7 @@ mod uninstall;
 mod verify;
 mod watch;
 
-use clap::Subcommand;
+use clap::{Args, Subcommand};
 
 use crate::context::Context;
 use crate::failure::Result;
@@ -73,11 +73,10 @@ pub enum Command {
     /// Write a checkpoint's files into a new folder
     Export(export::Export),
     /// Give an agent a private copy, and merge it back
-    #[command(subcommand)]
-    Draft(draft::Draft),
+    Draft(Group<draft::Draft>),
     /// Keep decisions and your rules across an agent's loss of context
-    #[command(subcommand, infer_long_args = true)]
-    Handoff(handoff::Handoff),
+    #[command(infer_long_args = true)]
+    Handoff(Group<handoff::Handoff>),
     /// Open the timeline in your browser
     Ui(browse::Browse),
     /// Serve the HTTP API
@@ -87,8 +86,7 @@ pub enum Command {
     /// Start a new workspace from a checkpoint: a linked worktree on a new branch
     Fork(fork::Fork),
     /// Create and steer Runs, for programs that host agents
-    #[command(subcommand)]
-    Run(run::Run),
+    Run(Group<run::Run>),
     /// Keep a checkpoint, step or turn from expiring
     Pin(pin::Pin),
     /// Remove old history, and give the disk space back
@@ -106,16 +104,22 @@ pub enum Command {
     /// Remove Backtrail from your agents' settings
     Uninstall(uninstall::Uninstall),
     /// Control the background process that makes captures fast
-    #[command(subcommand)]
-    Watch(watch::Watch),
+    Watch(Group<watch::Watch>),
     /// Record one of an agent's events; its hooks run this
     Hook(Hook),
-    #[command(subcommand, hide = true)]
-    Chore(chore::Chore),
+    #[command(hide = true)]
+    Chore(Group<chore::Chore>),
     /// Print a script that completes commands in your shell
     Completions(completions::Completions),
     /// Print the help of every command, or write man pages
     Manual(manual::Manual),
+}
+
+// Only arguments are deferred. Built at every start, the subcommands would take a tenth of a quick capture.
+#[derive(Args)]
+pub struct Group<T: Subcommand> {
+    #[command(subcommand)]
+    command: T,
 }
 
 impl Command {
@@ -135,13 +139,13 @@ impl Command {
             Self::Ls(command) => command.run(context, ui),
             Self::Cat(command) => command.run(context, ui),
             Self::Export(command) => command.run(context, ui),
-            Self::Draft(command) => command.run(context, ui),
-            Self::Handoff(command) => command.run(context, ui),
+            Self::Draft(Group { command }) => command.run(context, ui),
+            Self::Handoff(Group { command }) => command.run(context, ui),
             Self::Ui(command) => command.run(context, ui),
             Self::Serve(command) => command.run(context, ui),
             Self::Mcp(command) => command.run(context),
             Self::Fork(command) => command.run(context, ui),
-            Self::Run(command) => command.run(context, ui),
+            Self::Run(Group { command }) => command.run(context, ui),
             Self::Pin(command) => command.run(context, ui),
             Self::Prune(command) => command.run(context, ui),
             Self::Verify => verify::run(context, ui),
@@ -150,9 +154,9 @@ impl Command {
             Self::Config(command) => command.run(context, ui),
             Self::Doctor => doctor::run(context, ui),
             Self::Uninstall(command) => command.run(context, ui),
-            Self::Watch(command) => command.run(context, ui),
+            Self::Watch(Group { command }) => command.run(context, ui),
             Self::Hook(command) => command.run(),
-            Self::Chore(command) => command.run(context),
+            Self::Chore(Group { command }) => command.run(context),
             Self::Manual(command) => command.run(ui),
             Self::Completions(command) => command.run(ui),
         }

@@ -17,7 +17,9 @@ use crate::os;
 const MOST_THREADS: usize = 8;
 /// Walks recurse once for each level of folders, and stolen work nests on top of that.
 const STACK_BYTES: usize = 64 << 20;
-/// In work that is shorter than this, the spare thread would only take a core from another.
+/// Threads beyond the number of cores, for when others are waiting for the disk.
+const SPARES: usize = 2;
+/// In reading that is shorter than this, a spare thread would only take a core from another.
 const SPARE_DELAY: Duration = Duration::from_millis(40);
 
 /// Items differ so much in cost that an idle thread must be able to take any small part of them.
@@ -32,8 +34,8 @@ static POOL: LazyLock<Option<Pool>> = LazyLock::new(Pool::start);
 
 struct Pool {
     threads: ThreadPool,
-    /// One thread more than there are cores, because another is often waiting for the disk. It starts late.
-    spare: Mutex<Option<ThreadBuilder>>,
+    /// Those that have not been started.
+    spares: Mutex<Vec<ThreadBuilder>>,
     started: Instant,
 }
 
@@ -41,28 +43,33 @@ impl Pool {
     fn start() -> Option<Self> {
         os::reserve_descriptors();
         let cores = thread::available_parallelism().ok().map(NonZero::get).filter(|&cores| cores > 1)?;
-        let builder = ThreadPoolBuilder::new().num_threads(MOST_THREADS.min(cores + 1));
+        let builder = ThreadPoolBuilder::new().num_threads(MOST_THREADS.min(cores + SPARES));
         let builder = if IS_LENT.get() { builder.use_current_thread() } else { builder };
-        let mut spare = None;
+        let mut spares = Vec::new();
         let start = |worker: ThreadBuilder| {
             match worker.index() {
                 0 => drop(spawn(worker)?),
                 number if number < cores => os::keep_off_this_core(&spawn(worker)?),
-                _ => spare = Some(worker),
+                _ => spares.push(worker),
             }
             Ok(())
         };
         let threads = builder.spawn_handler(start).build().ok()?;
-        Some(Self { threads, spare: Mutex::new(spare), started: Instant::now() })
+        Some(Self { threads, spares: Mutex::new(spares), started: Instant::now() })
     }
 
     fn get(worth_it: bool) -> Option<&'static ThreadPool> {
         let pool = worth_it.then(|| POOL.as_ref())??;
         if pool.started.elapsed() > SPARE_DELAY {
-            // The others do its share if it cannot be had.
-            pool.spare.lock().take().map(spawn);
+            pool.start_spares();
         }
         Some(&pool.threads)
+    }
+
+    fn start_spares(&self) {
+        let spares = std::mem::take(&mut *self.spares.lock());
+        // The others do the share of one that cannot be had.
+        spares.into_iter().for_each(|spare| drop(spawn(spare)));
     }
 }
 
@@ -74,6 +81,11 @@ fn spawn(worker: ThreadBuilder) -> io::Result<JoinHandle<()>> {
 /// millisecond or two. It may then stay in Backtrail's pool for good, so it must not use Rayon for anything else.
 pub fn lend_this_thread() {
     IS_LENT.set(true);
+}
+
+/// Gets ready, in the background, for work that mostly waits for the disk.
+pub(crate) fn expect_waiting() {
+    POOL.as_ref().inspect(|pool| pool.threads.spawn(|| pool.start_spares()));
 }
 
 /// Applies `work` to each item, in order of result. Threads are started only if the work is `worth_it`.

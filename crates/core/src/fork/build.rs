@@ -5,10 +5,10 @@ use std::fs;
 use backtrail_snapshot::diff::changes;
 use backtrail_snapshot::git::{DOT_GIT, Index};
 use backtrail_snapshot::os::{Dir, Stat};
-use backtrail_snapshot::scan::{Scan, Scanned, Scope};
+use backtrail_snapshot::scan::{Scan, Scanned, Scope, Seed};
 use backtrail_snapshot::tree::{Entry, Node};
 use backtrail_snapshot::write::{Donor, Filled, NewFolder};
-use backtrail_snapshot::{PathSet, printable_path};
+use backtrail_snapshot::{PathSet, parallel, printable_path};
 use backtrail_store::{Commit, FolderCache, Staging};
 
 use super::{Fork, ForkJournal, Plan, Source};
@@ -97,16 +97,19 @@ impl Workspace {
         };
         let Filled { modified: stamped_by, stamps } = NewFolder { root: &root, objects, tree: journal.tree }
             .fill(Some(donor), self.home().progress())?;
-        if let Some(index) =
-            worktree.map(|worktree| Index::load(objects, worktree.state)).transpose()?.flatten()
-        {
-            index.write_for_copy(&root, vouched.as_ref(), &stamps, differing)?;
-        }
+        let write_index =
+            || match worktree.map(|worktree| Index::load(objects, worktree.state)).transpose()? {
+                Some(Some(index)) => index.write_for_copy(&root, vouched.as_ref(), &stamps, differing),
+                _ => Ok(()),
+            };
+        let rows = self.cache().load()?;
+        let (written, seed) = parallel::both(true, write_index, || Seed::new(rows, Some(&stamps)));
+        written?;
         let policy = self.policy();
         let scan = Scan {
             root: &root,
             previous: Some(journal.tree),
-            scope: Scope::Copied { stamped_by },
+            scope: Scope::Copied { stamped_by, seed: &seed },
             ..self.plain_scan(objects, &policy)
         };
         Ok(scan.run()?)

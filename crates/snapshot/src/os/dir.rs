@@ -53,6 +53,12 @@ impl Dir {
         if_present(platform::stat_at(self.0.as_fd(), name, AtFlags::SYMLINK_NOFOLLOW))
     }
 
+    /// Whether `name` exists with this [`Stat::fingerprint`]. It is quicker than [`Dir::stat`].
+    pub fn has_fingerprint(&self, name: &[u8], fingerprint: u64) -> bool {
+        fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW)
+            .is_ok_and(|raw| Stat::from_posix(&raw).fingerprint() == fingerprint)
+    }
+
     /// Whether this is a local file system, where a folder's stamps change with its list of names.
     pub fn is_local(&self) -> bool {
         platform::is_local(self.0.as_fd())

@@ -101,8 +101,10 @@ pub fn keep_off_this_core(thread: &JoinHandle<()>) {
     // SAFETY: zeros are a valid set, each call is told its size, and the handle keeps the thread's name valid.
     unsafe {
         let (mut cores, size) = (std::mem::zeroed(), size_of::<libc::cpu_set_t>());
-        if libc::sched_getaffinity(0, size, &mut cores) == 0 {
-            libc::CPU_CLR(rustix::thread::sched_getcpu(), &mut cores);
+        if let own @ 0..libc::CPU_SETSIZE = libc::sched_getcpu()
+            && libc::sched_getaffinity(0, size, &mut cores) == 0
+        {
+            libc::CPU_CLR(own as usize, &mut cores);
             libc::pthread_setaffinity_np(thread.as_pthread_t() as libc::pthread_t, size, &cores);
         }
     }

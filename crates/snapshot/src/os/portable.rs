@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 use std::process::{Child, Command};
 
-use rustix::fs::{AtFlags, CloneFlags, FileType, OFlags};
+use rustix::fs::{AtFlags, CloneFlags, OFlags};
 use rustix::path::Arg;
 
 use super::stat::{Stat, nanoseconds};
@@ -25,19 +25,7 @@ pub fn stat_open(file: BorrowedFd<'_>) -> io::Result<Stat> {
 }
 
 fn convert(raw: &rustix::fs::Stat) -> Stat {
-    Stat {
-        kind: FileType::from_raw_mode(raw.st_mode).into(),
-        mode: raw.st_mode & 0o7777,
-        size: raw.st_size as u64,
-        device: raw.st_dev as u64,
-        inode: raw.st_ino,
-        links: raw.st_nlink.into(),
-        owner: (raw.st_uid, raw.st_gid),
-        modified: nanoseconds(raw.st_mtime, raw.st_mtime_nsec),
-        changed: nanoseconds(raw.st_ctime, raw.st_ctime_nsec),
-        born: Some(nanoseconds(raw.st_birthtime, raw.st_birthtime_nsec)),
-        mounted: None,
-    }
+    Stat { born: Some(nanoseconds(raw.st_birthtime, raw.st_birthtime_nsec)), ..Stat::from_posix(raw) }
 }
 
 /// Whether this is a local file system, where a folder's stamps change with its list of names.

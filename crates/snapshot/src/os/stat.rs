@@ -79,6 +79,24 @@ impl Stat {
         platform::stat_open(file.as_fd())
     }
 
+    /// All that POSIX tells.
+    #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
+    pub(super) fn from_posix(raw: &rustix::fs::Stat) -> Self {
+        Self {
+            kind: FileType::from_raw_mode(raw.st_mode).into(),
+            mode: (raw.st_mode & 0o7777) as u16,
+            size: raw.st_size as u64,
+            device: raw.st_dev as u64,
+            inode: raw.st_ino,
+            links: raw.st_nlink as u64,
+            owner: (raw.st_uid, raw.st_gid),
+            modified: nanoseconds(raw.st_mtime as i64, raw.st_mtime_nsec as i64),
+            changed: nanoseconds(raw.st_ctime as i64, raw.st_ctime_nsec as i64),
+            born: None,
+            mounted: None,
+        }
+    }
+
     /// Changes whenever the content or mode may have. Never zero.
     pub fn fingerprint(&self) -> u64 {
         let kind_and_mode = (self.kind as u64) << 16 | u64::from(self.mode);

@@ -109,7 +109,7 @@ impl Candidate<'_> {
 
     /// Whether the content is known, without reading it, to be what the previous tree stored.
     fn still_holds(&self, previous: &File) -> bool {
-        let just_copied = matches!(self.frame.scanner.scan.scope, Scope::Copied { stamped_by } if self.stat.modified <= stamped_by);
+        let just_copied = matches!(self.frame.scanner.scan.scope, Scope::Copied { stamped_by, .. } if self.stat.modified <= stamped_by);
         self.unchanged || (just_copied && (previous.size, previous.mode) == (self.stat.size, self.stat.mode))
     }
 

@@ -100,6 +100,7 @@ impl Frame<'_> {
         let task = |&(name, seen): &(_, Option<&Seen<'_>>)| {
             let paths = focus.paths.child(name);
             let focus = Focus { paths, all: focus.all || paths.is_everything() || seen.is_none() };
+            // Such a verdict is reached again even if the stat holds.
             let stale =
                 rules_changed || seen.is_some_and(|seen| self.tracking_changed && seen.marks.uses_index);
             let due =
@@ -125,8 +126,10 @@ impl Frame<'_> {
                     .is_some()
         };
         let found = parallel::map(worth_threads, &names, |item @ &(name, seen)| match task(item) {
-            Some((focus, stale)) => self.examine(name, seen, focus, stale),
-            None => Ok(seen.map(Found::as_before)),
+            Some((focus, stale)) if stale || !seen.is_some_and(|seen| self.is_untouched(seen)) => {
+                self.examine(name, seen, focus)
+            }
+            _ => Ok(seen.map(Found::as_before)),
         })?;
         let is_as_before = |((_, seen), found): (&(_, Option<&Seen<'_>>), &Option<Found>)| {
             seen.zip(found.as_ref()).is_some_and(|(seen, found)| found.is_as(seen))
@@ -161,14 +164,13 @@ impl Frame<'_> {
         Ok(())
     }
 
-    /// Looks at one name; `None` if it is gone. A `stale` verdict is reached again even if the stat holds.
-    fn examine(
-        &self,
-        name: &[u8],
-        seen: Option<&Seen<'_>>,
-        focus: Focus<'_>,
-        stale: bool,
-    ) -> Result<Option<Found>> {
+    /// The one question that most names are ever asked.
+    fn is_untouched(&self, seen: &Seen<'_>) -> bool {
+        !seen.marks.walked && seen.name != DOT_GIT && self.dir.has_fingerprint(seen.name, seen.fingerprint)
+    }
+
+    /// Looks at one name; `None` if it is gone.
+    fn examine(&self, name: &[u8], seen: Option<&Seen<'_>>, focus: Focus<'_>) -> Result<Option<Found>> {
         if name == DOT_GIT {
             return self.examine_dot_git().map(Some);
         }
@@ -192,9 +194,6 @@ impl Frame<'_> {
                 }
             };
             let unchanged = seen.is_some_and(|seen| seen.fingerprint == stat.fingerprint());
-            if let Some(seen) = seen.filter(|_| unchanged && !stale) {
-                return Ok(Some(Found::as_before(seen)));
-            }
             let mut marks =
                 Marks { unwatchable: stat.kind == Kind::File && stat.links > 1, ..Marks::default() };
             if marks.unwatchable && !seen.is_some_and(|seen| seen.marks.unwatchable) {
@@ -252,7 +251,12 @@ impl Frame<'_> {
             (self.path.join(name), Focus { all: focus.all || is_never_watched(name), ..focus });
         let stat: Stat = dir.own_stat().doing("read", &path)?;
         let bytes = self.scanner.rows.get(&path)?;
-        let row = bytes.as_deref().and_then(Row::decode);
+        let mut row = bytes.as_deref().and_then(Row::decode);
+        if self.scanner.is_of_a_copy() {
+            // The source may have moved on from the tree that was copied.
+            let copied = self.previous()?.get(name).and_then(Entry::as_folder).map(|folder| folder.tree.id);
+            row.take_if(|row| Some(row.tree.id) != copied);
+        }
         let mut frame = Frame::new(self.scanner, Some(self), path, (dir, stat), row.as_ref(), focus);
         let zone = match frame.admit(self, self.was_written(name, focus)?)? {
             Ok(zone) => zone,
@@ -312,7 +316,7 @@ impl Frame<'_> {
             repository: self.repository.as_ref().map(|repository| Box::new(repository.state.clone())),
             names,
         };
-        if self.row != Some(&row) {
+        if self.row != Some(&row) || self.scanner.is_of_a_copy() {
             let walked_before =
                 self.row.iter().flat_map(|before| &before.names).filter(|seen| seen.marks.walked);
             let dropped =

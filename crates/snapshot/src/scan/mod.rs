@@ -56,6 +56,8 @@ pub enum Scope<'a> {
     Copied {
         /// The latest modification time that the copy gave any file.
         stamped_by: i64,
+        /// Takes the place of the stat cache, for the folders that it describes as the previous tree has them.
+        seed: &'a Seed,
     },
 }
 
@@ -123,7 +125,11 @@ impl Scan<'_> {
             Scope::Changed(paths) | Scope::Written(paths, _) => Focus { paths, all: paths.is_everything() },
             Scope::Everything | Scope::Copied { .. } => Focus::all(),
         };
-        let mut scanner = Scanner::new(self, Rows::new(cache, focus.all)?, dir.is_local());
+        let rows = match self.scope {
+            Scope::Copied { seed, .. } => seed.inner_rows(),
+            _ => Rows::new(cache, focus.all)?,
+        };
+        let mut scanner = Scanner::new(self, rows, dir.is_local());
         scanner.cache_edits.get_mut().extend(cache.is_none().then(|| CacheEdit::Forget(Vec::new())));
         let tree = folder::scan_root(&scanner, dir, focus)?;
         if matches!(self.scope, Scope::Changed(_)) && scanner.met_new_hard_link.load(Relaxed) {
@@ -153,6 +159,10 @@ impl<'a> Scanner<'a> {
             entered_unwatched: AtomicBool::new(scan.previous.is_none()),
             huge_file_turn: Mutex::new(()),
         }
+    }
+
+    fn is_of_a_copy(&self) -> bool {
+        matches!(self.scan.scope, Scope::Copied { .. })
     }
 
     fn user_config(&self) -> &UserConfig {

@@ -13,7 +13,7 @@ use crate::{RelPath, Result, printable_path};
 
 pub struct LiveRepository {
     pub layout: Layout,
-    /// Where its own files lie, if that is in the workspace.
+    /// Where its own files lie, if that is in the workspace and not in a `.git`.
     pub own_folders: Vec<RelPath>,
     pub config: Config,
     pub state: Repository,
@@ -86,7 +86,10 @@ impl LiveRepository {
         let tracked_paths = |repository: &Repository| repository.index.as_ref().map(|index| index.paths);
         let tracking_changed = previous.map(tracked_paths) != Some(tracked_paths(&state));
         let excludes = OnceLock::new();
-        let inside = |folder: &PathBuf| RelPath::parse(folder.strip_prefix(scan.root).ok()?);
+        let inside = |folder: &PathBuf| {
+            let path = RelPath::parse(folder.strip_prefix(scan.root).ok()?);
+            path.filter(|path| path.names().all(|name| name != DOT_GIT))
+        };
         let own_folders = [&layout.git_dir, &layout.common_dir].into_iter().filter_map(inside).collect();
         Ok(Some(Self {
             layout,

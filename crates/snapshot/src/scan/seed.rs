@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use backtrail_store::CacheEdit;
 use rustc_hash::FxHashMap;
 
-use super::cache::Row;
+use super::cache::{Row, Rows};
 use crate::git::DOT_GIT;
 use crate::os::Stat;
 use crate::{PathSet, RelPath};
@@ -53,5 +53,14 @@ impl Seed {
             seed.edits.push(CacheEdit::Put { path, tree, data });
         }
         seed
+    }
+
+    /// The rows of all folders but the root.
+    pub(super) fn inner_rows(&self) -> Rows<'static> {
+        let inner = self.edits.iter().filter_map(|edit| match edit {
+            CacheEdit::Put { path, data, .. } if !path.is_empty() => Some((path.clone(), data.clone())),
+            _ => None,
+        });
+        Rows::Loaded(inner.collect())
     }
 }

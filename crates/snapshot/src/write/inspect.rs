@@ -188,6 +188,7 @@ impl Writer<'_> {
             };
             Ok(parallel::map(large, &group.swaps, check)?.concat())
         })?;
+        large.then(parallel::expect_waiting);
         Ok(found.concat())
     }
 }
