@@ -189,6 +189,11 @@ pub fn capture_and_rewind(bench: &mut Bench, contenders: &[Contender], suffix: &
     let mut peaks = vec![0; contenders.len()];
     for (name, work) in works {
         settle();
+        // Some machines drop from their cache whatever has not been used for a minute.
+        contenders
+            .iter()
+            .flat_map(|own| [&own.root, &own.store])
+            .try_for_each(|folder| tree::warm(folder))?;
         let mut costs = vec![Vec::new(); contenders.len()];
         for round in 0..=runs {
             for (contender, costs) in contenders.iter().zip(&mut costs) {

@@ -16,7 +16,7 @@ pub const FORMAT_VERSION: u32 = 1;
 const APPLICATION_ID: u32 = 0x4254_524c;
 pub(crate) const PAGE_SIZE: u32 = 8192;
 /// The first process to open the database reads the whole log, so the log is kept about this short.
-const LOG_PAGES: u32 = 192;
+const LOG_PAGES: u32 = 384;
 /// Long enough to outlast any one commit of another process.
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -121,7 +121,7 @@ impl Store {
 
     /// Lets the log grow longer, because a process that stays will call [`Store::shorten_log`] when nobody waits.
     pub fn leave_log_to_others(&self) {
-        self.longest_log.store(8 * LOG_PAGES, Relaxed);
+        self.longest_log.store(4 * LOG_PAGES, Relaxed);
     }
 
     /// Runs `body` as one transaction, which is rolled back if it fails.
