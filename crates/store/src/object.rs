@@ -16,7 +16,7 @@ const LARGEST_CHUNK: usize = 256 << 10;
 const ZSTD_LEVEL: i32 = 1;
 
 thread_local! {
-    static COMPRESSOR: RefCell<CCtx<'static>> = RefCell::new(CCtx::create());
+    static COMPRESSOR: RefCell<(CCtx<'static>, Vec<u8>)> = RefCell::new((CCtx::create(), Vec::new()));
     static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
 }
 
@@ -53,14 +53,16 @@ impl Encoded {
     }
 
     pub fn compressed(bytes: &[u8]) -> Self {
-        let mut data = Vec::with_capacity(compress_bound(bytes.len()));
-        match COMPRESSOR.with_borrow_mut(|zstd| zstd.compress(&mut data, bytes, ZSTD_LEVEL)) {
-            Ok(length) if length < bytes.len() => {
-                data.shrink_to_fit();
-                Self { form: Form::Zstd, size: bytes.len(), entries: 0, data }
+        COMPRESSOR.with_borrow_mut(|(zstd, packed)| {
+            packed.clear();
+            packed.reserve(compress_bound(bytes.len()));
+            match zstd.compress(packed, bytes, ZSTD_LEVEL) {
+                Ok(length) if length < bytes.len() => {
+                    Self { form: Form::Zstd, size: bytes.len(), entries: 0, data: packed.clone() }
+                }
+                _ => Self::plain(bytes),
             }
-            _ => Self::plain(bytes),
-        }
+        })
     }
 
     pub fn chunk_list(chunks: &[ObjectId], size: usize) -> Self {

@@ -11,12 +11,17 @@ const PAGE_HEADER: usize = 8;
 const ROW_HEADER: usize = 46;
 const CELL_HEADER: usize = 12;
 
+/// The choice is among this many, so the order in which they come is roughly kept.
+const CANDIDATES: usize = 256;
+
 /// The `objects`, each given with the length of its data: always the largest that still fits on the page.
-pub(crate) fn page_by_page<T>(objects: impl Iterator<Item = (usize, T)>) -> impl Iterator<Item = T> {
+pub(crate) fn page_by_page<T>(mut objects: impl Iterator<Item = (usize, T)>) -> impl Iterator<Item = T> {
     let mut waiting: BTreeMap<usize, Vec<T>> = BTreeMap::new();
-    objects.for_each(|(length, object)| waiting.entry(room_on_leaf(length)).or_default().push(object));
-    let mut room = 0;
+    let (mut room, mut vacancies) = (0, CANDIDATES);
     std::iter::from_fn(move || {
+        for (length, object) in objects.by_ref().take(std::mem::replace(&mut vacancies, 1)) {
+            waiting.entry(room_on_leaf(length)).or_default().push(object);
+        }
         if *waiting.first_key_value()?.0 > room {
             room = PAGE - PAGE_HEADER;
         }

@@ -206,7 +206,10 @@ impl<'a> Staging<'a> {
         } else {
             database.write(commit, || {
                 batch.repairs.iter().try_for_each(|id| database.remove_object(*id))?;
-                let objects = batch.objects.iter().map(|object| (object.1.data.len(), object));
+                // In the order of their names, they visit each page of a large index only once.
+                let mut objects = Vec::from_iter(&batch.objects);
+                objects.sort_unstable_by_key(|(id, _)| *id);
+                let objects = objects.into_iter().map(|object| (object.1.data.len(), object));
                 page_by_page(objects).try_for_each(|(id, object)| database.insert_object(*id, object))?;
                 body()
             })

@@ -69,10 +69,11 @@ impl UserConfig {
 impl Config {
     /// Lays the repository's files over the user's. One that Git would refuse counts as empty.
     pub fn read(user: &UserConfig, folder: &Path, layout: &Layout) -> Self {
-        let own = [
-            ConfigFile::if_it_matters(Source::Worktree, layout.git_dir.join("config.worktree")),
-            ConfigFile::if_it_matters(Source::Local, layout.common_dir.join("config")),
-        ];
+        let local = ConfigFile::if_it_matters(Source::Local, layout.common_dir.join("config"));
+        // Git reads this one only if the other names an extension.
+        let of_worktree =
+            |_| ConfigFile::if_it_matters(Source::Worktree, layout.git_dir.join("config.worktree"));
+        let own = [local.as_ref().and_then(of_worktree), local];
         let places = interpolate::Context { home_dir: user.home.as_deref(), ..Default::default() };
         let conditions = includes::conditional::Context { git_dir: Some(&layout.git_dir), branch_name: None };
         let options = init::Options {

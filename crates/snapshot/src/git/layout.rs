@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 
+use crate::os::{Kind, Stat};
+
 /// Where a working folder's repository keeps its files.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {
@@ -18,15 +20,20 @@ pub struct Layout {
 impl Layout {
     /// Follows `folder/.git`, if that leads to a repository.
     pub fn of(folder: &Path) -> Option<Self> {
-        let dot_git = folder.join(".git");
-        let git_dir = if fs::metadata(&dot_git).ok()?.is_dir() {
-            dot_git
-        } else {
-            read_pointer(&dot_git, b"gitdir: ", folder)?
-        };
+        Self::with_stat(folder).map(|(layout, _)| layout)
+    }
+
+    /// The same, with the stat of `git_dir`.
+    pub(crate) fn with_stat(folder: &Path) -> Option<(Self, Stat)> {
+        let mut git_dir = folder.join(".git");
+        let mut stat = Stat::of_path(&git_dir).ok()?;
+        if stat.kind != Kind::Folder {
+            git_dir = read_pointer(&git_dir, b"gitdir: ", folder)?;
+            stat = Stat::of_path(&git_dir).ok()?;
+        }
         let common_dir =
             read_pointer(&git_dir.join("commondir"), b"", &git_dir).unwrap_or_else(|| git_dir.clone());
-        fs::symlink_metadata(git_dir.join("HEAD")).is_ok().then_some(Self { git_dir, common_dir })
+        fs::symlink_metadata(git_dir.join("HEAD")).is_ok().then_some((Self { git_dir, common_dir }, stat))
     }
 
     /// Whether this is a linked worktree of another folder's repository.

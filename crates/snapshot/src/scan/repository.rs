@@ -1,6 +1,5 @@
 //! The repository that starts at a scanned folder.
 
-use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use super::digest;
@@ -31,8 +30,7 @@ impl LiveRepository {
     pub fn read(frame: &Frame<'_>) -> Result<Option<Self>> {
         let scan = frame.scanner.scan;
         let folder = frame.path.under(scan.root);
-        let Some(layout) = Layout::of(&folder) else { return Ok(None) };
-        let Ok(own_stat) = Stat::of_path(&layout.git_dir) else { return Ok(None) };
+        let Some((layout, own_stat)) = Layout::with_stat(&folder) else { return Ok(None) };
         let config = Config::read(frame.scanner.user_config(), &folder, &layout);
         let previous = frame.previous_repository()?;
 
@@ -86,11 +84,12 @@ impl LiveRepository {
         let tracked_paths = |repository: &Repository| repository.index.as_ref().map(|index| index.paths);
         let tracking_changed = previous.map(tracked_paths) != Some(tracked_paths(&state));
         let excludes = OnceLock::new();
-        let inside = |folder: &PathBuf| {
-            let path = RelPath::parse(folder.strip_prefix(scan.root).ok()?);
-            path.filter(|path| path.names().all(|name| name != DOT_GIT))
-        };
-        let own_folders = [&layout.git_dir, &layout.common_dir].into_iter().filter_map(inside).collect();
+        let own_folders = [&layout.git_dir, &layout.common_dir]
+            .into_iter()
+            .filter(|folder| !folder.ends_with(".git"))
+            .filter_map(|folder| RelPath::parse(folder.strip_prefix(scan.root).ok()?))
+            .filter(|path| path.names().all(|name| name != DOT_GIT))
+            .collect();
         Ok(Some(Self {
             layout,
             own_folders,
