@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use backtrail_core::{Code, Error};
 use clap::CommandFactory;
+use clap::error::ErrorKind;
 use serde_json::json;
 
 use crate::cli::Cli;
@@ -81,7 +82,10 @@ pub fn report_usage(error: &clap::Error) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let text = error.render().to_string();
-    let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    let message = match error.kind() {
+        ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => "a subcommand is required",
+        _ => text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: "),
+    };
     if let Some(code) = found.and_then(|found| {
         handoff::report_usage(&found, &message.split_whitespace().collect::<Vec<_>>().join(" "))
     }) {

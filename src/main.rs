@@ -4,9 +4,8 @@ mod cli;
 mod commands;
 mod context;
 mod failure;
-mod heap;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
-mod math;
+mod glibc;
 mod render;
 mod ui;
 
@@ -21,7 +20,8 @@ use crate::failure::Failure;
 use crate::ui::Ui;
 
 fn main() -> ExitCode {
-    heap::use_huge_pages();
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    glibc::use_huge_pages();
     backtrail_core::lend_this_thread();
     if let Some(hook) = Hook::from_plain_arguments() {
         hook.run();

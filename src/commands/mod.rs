@@ -115,7 +115,8 @@ pub enum Command {
     Manual(manual::Manual),
 }
 
-// Only arguments are deferred. Built at every start, the subcommands would take a tenth of a quick capture.
+// Wraps subcommands as arguments, which clap builds only for the command that is run. Not a doc comment, which
+// would replace that command's help.
 #[derive(Args)]
 pub struct Group<T: Subcommand> {
     #[command(subcommand)]

@@ -13,7 +13,7 @@ const TICK: Duration = Duration::from_millis(80);
 pub fn show_during<T>(progress: &Progress, work: impl FnOnce() -> T) -> T {
     let (running, done) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
-        scope.spawn(move || {
+        let show = move || {
             let spinner = ProgressBar::new_spinner();
             let mut pause = DELAY;
             while done.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
@@ -24,7 +24,9 @@ pub fn show_during<T>(progress: &Progress, work: impl FnOnce() -> T) -> T {
             if pause == TICK {
                 spinner.finish_and_clear();
             }
-        });
+        };
+        // The work matters more than the display.
+        std::thread::Builder::new().spawn_scoped(scope, show).ok();
         let result = work();
         drop(running);
         result
@@ -35,6 +37,7 @@ fn describe(progress: &Progress) -> String {
     match progress.now() {
         (Activity::Idle, ..) => "Working".into(),
         (Activity::Waiting, ..) => "Waiting for another Backtrail command".into(),
+        (Activity::Reading, 0, _) => "Looking for changes".into(),
         (Activity::Reading, files, bytes) => format!("Reading: {}, {}", count(files, "file"), size(bytes)),
         (Activity::Writing, files, bytes) => format!("Writing: {}, {}", count(files, "file"), size(bytes)),
         (Activity::Checking, objects, bytes) => {

@@ -41,9 +41,16 @@ fn an_unknown_checkpoint() {
 }
 
 #[test]
+fn too_few_open_files_are_not_blamed_on_the_disk() {
+    let sandbox = Sandbox::with(&[(&format!("{}f", "d/".repeat(40)), "1")]);
+    assert!(sandbox.sh("ulimit -n 30; backtrail capture 2>&1 || test $? = 8").contains("ulimit -n"));
+}
+
+#[test]
 fn usage_errors_are_json_too() {
     let sandbox = Sandbox::new();
     sandbox.capture();
+    mentions(&sandbox.refused("draft", "INVALID_ARGUMENT"), "subcommand", "--help");
     for command in [
         "frobnicate",
         "rewind",
@@ -216,13 +223,18 @@ fn too_many_names_are_refused_under_a_memory_cap_before_most_are_read() {
         // Threads reserve 64 MB of stack each, which counts as data.
         capped.args(["--data=800000000", env!("CARGO_BIN_EXE_backtrail"), "capture"]);
         Ran::of(&mut capped).exits(8).says(reason).says("--root");
-        assert_eq!(sandbox.json("status")["storage_usage"]["checkpoint_count"], 0);
+        assert_eq!(
+            sandbox.database().query_row("SELECT checkpoints FROM usage", (), |row| row.get(0)),
+            Ok(0)
+        );
     };
 
     (0..100).for_each(|folder| fill(&format!("part{folder}"), 0..50_000));
     refused("more than 5000000 files and folders");
     sandbox.sh("mkdir node_modules; mv part* node_modules");
     fill("flat", 0..1_000_000);
+    // A name that scans skip must not make a listing that was cut short pass for whole.
+    sandbox.write("flat/.backtrail-0123456789abcdef-1.tmp", "");
     refused("flat holds more than 1000000 names");
     sandbox.sh("mv flat node_modules");
     sandbox.ok("capture");

@@ -60,6 +60,26 @@ fn a_forks_index_vouches_only_for_files_that_git_knew_to_be_clean() {
 }
 
 #[test]
+fn a_fork_takes_over_the_stat_cache_only_where_the_source_has_not_moved_on() {
+    let sandbox =
+        Sandbox::repository(&[("same/f", "1\n"), ("edited/f", "1\n"), ("x/f", "x\n"), ("y/f", "y\n")]);
+    let (checkpoint, files) = (sandbox.capture(), sandbox.picture());
+    sandbox.sh("echo 2 > edited/f; mv x z; mv y x; mv z y; chmod 700 .");
+    crate::support::settle();
+    sandbox.capture();
+    let forked = sandbox.json(&format!("fork {checkpoint} --workspace-root ../fork --branch b --confirm"));
+
+    let fork = sandbox.at("fork");
+    assert_eq!(fork.mode("."), 0o700);
+    assert_eq!((fork.picture(), json!(fork.capture())), (files, forked["checkpoint"]["id"].clone()));
+    fork.sh("cp -p same/f ../stamp; echo 3 > same/f; touch -r ../stamp same/f");
+    fork.capture();
+    for (path, content) in [("same/f", "3\n"), ("edited/f", "1\n"), ("x/f", "x\n")] {
+        assert_eq!(fork.ok(&format!("cat @ {path}")).stdout, content);
+    }
+}
+
+#[test]
 fn bad_destinations_and_branches_are_refused_with_nothing_made() {
     let sandbox = Sandbox::repository(&[("f", "1")]);
     sandbox.capture();

@@ -69,6 +69,9 @@ fn an_exclusion_lowers_the_grade_only_when_it_changes() {
         (&lowered["recovery_level"], &lowered["incomplete_reasons"][0]),
         (&"partial".into(), &".env is not stored: named like a secret".into())
     );
+    assert_eq!(lowered["incomplete_reasons"].as_array().unwrap().len(), 1);
+    sandbox.sh("git init -q; git add .env");
+    assert_eq!(grade()["incomplete_reasons"][0], ".env was not stored before: named like a secret");
 }
 
 #[test]

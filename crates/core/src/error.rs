@@ -3,7 +3,7 @@ use std::io;
 use std::path::Path;
 
 use backtrail_snapshot::plan::Conflict;
-use backtrail_snapshot::printable_path;
+use backtrail_snapshot::{os, printable_path};
 use backtrail_store::Quota;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -74,6 +74,10 @@ impl Error {
         let (code, hint) = match source.kind() {
             StorageFull | QuotaExceeded | FileTooLarge => (Code::ResourceExhausted, FREE_SPACE),
             OutOfMemory => (Code::ResourceExhausted, "allow it more memory, then run the command again"),
+            _ if os::is_exhaustion(source) => (
+                Code::ResourceExhausted,
+                "allow it more open files (`ulimit -n`), then run the command again",
+            ),
             PermissionDenied | ReadOnlyFilesystem => (
                 Code::FailedPrecondition,
                 "give yourself access to it (`chmod u+rwX`), then run the command again",

@@ -40,10 +40,13 @@ impl Grade {
         let mut judge = |path: &RelPath, entry: &Entry, is_new: bool| {
             match entry {
                 Entry::Excluded(excluded) if counts(excluded.cause.policy()) => {
-                    grade.lower(
-                        RecoveryLevel::Partial,
-                        format!("{path} is not stored: {}", excluded.cause.reason()),
-                    );
+                    let (now, reason) = (format!("{path} is not stored: "), excluded.cause.reason());
+                    if is_new {
+                        grade.lower(RecoveryLevel::Partial, now + reason);
+                    } else if !grade.reasons.last().is_some_and(|last| last.starts_with(&now)) {
+                        grade
+                            .lower(RecoveryLevel::Partial, format!("{path} was not stored before: {reason}"));
+                    }
                 }
                 Entry::Repository(repository) if is_new && repository.has_unreadable_index() => {
                     grade.lower(RecoveryLevel::Unavailable, format!("{path}/index is damaged"));

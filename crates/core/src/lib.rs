@@ -48,6 +48,7 @@ pub use backtrail_snapshot::diff::{
     Body, Change, ChangeKind, EntryKind, Hunk, Line, LineCount, LineKind, Patch, PatchLine,
 };
 pub use backtrail_snapshot::os::close_inherited_descriptors;
+pub use backtrail_snapshot::parallel::lend_this_thread;
 pub use backtrail_snapshot::plan::{Clash, Conflict, ConflictKind, LeftAlone, LeftAloneKind};
 pub use backtrail_snapshot::tree::StoragePolicy;
 pub use backtrail_snapshot::{Activity, Environment, PathSet, Progress, RelPath, printable, printable_path};
@@ -90,4 +91,3 @@ pub use workspace::Workspace;
 
 /// The `protocol_version` of results.
 const API_PROTOCOL: &str = "workspace-checkpoint-api.v1";
-pub use backtrail_snapshot::parallel::lend_this_thread;

@@ -42,14 +42,19 @@ struct Pool {
 impl Pool {
     fn start() -> Option<Self> {
         os::reserve_descriptors();
-        let cores = thread::available_parallelism().ok().map(NonZero::get).filter(|&cores| cores > 1)?;
-        let builder = ThreadPoolBuilder::new().num_threads(MOST_THREADS.min(cores + SPARES));
+        let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        // A cap on memory counts each stack in full, and the work itself needs most of it.
+        let affordable = os::memory_cap().map_or(usize::MAX, |cap| (cap / 4 / STACK_BYTES as u64) as usize);
+        if cores.min(affordable) < 2 {
+            return None;
+        }
+        let builder = ThreadPoolBuilder::new().num_threads(MOST_THREADS.min(cores + SPARES).min(affordable));
         let builder = if IS_LENT.get() { builder.use_current_thread() } else { builder };
         let mut spares = Vec::new();
         let start = |worker: ThreadBuilder| {
             match worker.index() {
                 0 => drop(spawn(worker)?),
-                number if number < cores => os::keep_off_this_core(&spawn(worker)?),
+                number if number < cores => os::move_off_this_core(&spawn(worker)?),
                 _ => spares.push(worker),
             }
             Ok(())
@@ -79,6 +84,7 @@ fn spawn(worker: ThreadBuilder) -> io::Result<JoinHandle<()>> {
 
 /// Has this thread take its share of parallel work instead of waiting for it, which saves a short command a
 /// millisecond or two. It may then stay in Backtrail's pool for good, so it must not use Rayon for anything else.
+/// It needs a stack as large as a main thread's.
 pub fn lend_this_thread() {
     IS_LENT.set(true);
 }

@@ -65,6 +65,7 @@ impl Error {
             ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase => {
                 Self::Damaged { path, detail: source.to_string() }
             }
+            ErrorCode::OutOfMemory => Self::Io { path, source: io::ErrorKind::OutOfMemory.into() },
             ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked => Self::Busy { path },
             _ => Self::Database { path, source },
         }

@@ -25,7 +25,7 @@ pub(crate) fn page_by_page<T>(mut objects: impl Iterator<Item = (usize, T)>) -> 
         if *waiting.first_key_value()?.0 > room {
             room = PAGE - PAGE_HEADER;
         }
-        let (&needed, alike) = waiting.range_mut(..=room).next_back()?;
+        let (&needed, alike) = waiting.range_mut(..=room).next_back().expect("any row fits on an empty page");
         let object = alike.pop();
         if alike.is_empty() {
             waiting.remove(&needed);
@@ -41,5 +41,5 @@ fn room_on_leaf(length: usize) -> usize {
     const LEAST: usize = (PAGE - 12) * 32 / 255 - 23;
     let row = length + ROW_HEADER;
     let kept = if row <= MOST { row } else { LEAST + (row - LEAST) % (PAGE - 4) };
-    CELL_HEADER + if kept <= MOST { kept } else { LEAST }
+    (PAGE - PAGE_HEADER).min(CELL_HEADER + if kept <= MOST { kept } else { LEAST })
 }

@@ -1,6 +1,7 @@
 //! Writes a fork, proves that it is the checkpoint, and only then records it.
 
-use std::fs;
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
 
 use backtrail_snapshot::diff::changes;
 use backtrail_snapshot::git::{DOT_GIT, Index};
@@ -26,9 +27,10 @@ impl Workspace {
     /// Makes the empty folder, and notes which it is, so that no other is ever cleared away in its place.
     pub(super) fn make_folder(&self, step: StepId, journal: &mut ForkJournal) -> Result<()> {
         let root = journal.destination();
-        journal.made = Some(
-            fs::create_dir(&root).and_then(|()| Stat::of_path(&root)).doing("create", &root)?.identity(),
-        );
+        // The fork of a private folder is private too.
+        let mode = Stat::of_path(self.root()).doing("read", self.root())?.mode | 0o700;
+        let made = DirBuilder::new().mode(mode.into()).create(&root).and_then(|()| Stat::of_path(&root));
+        journal.made = Some(made.doing("create", &root)?.identity());
         self.note_fork(step, journal)
     }
 

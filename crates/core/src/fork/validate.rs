@@ -158,7 +158,7 @@ impl Locked<'_> {
         };
         Layout::of(self.root()).ok_or_else(|| cannot("the workspace's repository is gone"))?;
         let branch = printable(worktree.branch);
-        if !worktree.has_valid_branch() {
+        if !worktree.has_valid_branch()? {
             return Err(invalid(
                 format!("\"{branch}\" is not a valid name for a branch"),
                 "choose one such as try/parser",

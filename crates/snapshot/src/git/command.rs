@@ -2,7 +2,8 @@ use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{ChildStdin, Command, Stdio};
+use std::thread;
 
 use super::Head;
 use crate::{Environment, Error, Result, printable};
@@ -75,10 +76,12 @@ impl<'a> Git<'a> {
             .spawn()
             .map_err(|error| failure(format!("cannot start git: {error}")))?;
         let pipe = child.stdin.take().filter(|_| !input.is_empty());
-        let output = std::thread::scope(|scope| {
+        let output = thread::scope(|scope| {
             // If Git stops reading, its exit status says why.
-            pipe.map(|mut pipe| scope.spawn(move || pipe.write_all(input).ok()));
-            child.wait_with_output()
+            let feed = |mut pipe: ChildStdin| {
+                thread::Builder::new().spawn_scoped(scope, move || pipe.write_all(input).ok())
+            };
+            pipe.map(feed).transpose().and(child.wait_with_output())
         })
         .map_err(|error| failure(error.to_string()))?;
         if output.status.success() {

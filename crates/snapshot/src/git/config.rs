@@ -91,7 +91,11 @@ impl Config {
             strongest_first.iter().find_map(|file| file.string(key)).is_some_and(|set| set == value)
         };
         let user_excludes = match strongest_first.iter().find_map(|file| file.path("core.excludesFile")) {
-            Some(path) => path.interpolate(places).ok().and_then(|path| read_regular(&folder.join(path))),
+            Some(path) => {
+                // Even opening a pipe or a device has effects.
+                let path = path.interpolate(places).ok().map(|path| folder.join(path));
+                path.filter(|path| path.is_file()).and_then(|path| read_regular(&path))
+            }
             None => Some(user.default_excludes.clone()),
         };
         Self {

@@ -40,10 +40,13 @@ impl Worktree<'_> {
     }
 
     /// Whether Git accepts the branch's name, taken literally.
-    pub fn has_valid_branch(&self) -> bool {
-        !self.branch.starts_with('-')
-            && !matches!(self.branch, "HEAD" | "@")
-            && self.git().run(&["check-ref-format", &self.reference()]).is_ok()
+    pub fn has_valid_branch(&self) -> Result<bool> {
+        if self.git().run(&["check-ref-format", &self.reference()]).is_ok() {
+            Ok(!self.branch.starts_with('-') && !matches!(self.branch, "HEAD" | "@"))
+        } else {
+            // The fault may be Git's, and not the name's.
+            self.git().run(&["version"]).map(|_| false)
+        }
     }
 
     /// The commit that the branch stands at, if it exists.

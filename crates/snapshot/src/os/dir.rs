@@ -100,16 +100,7 @@ impl Dir {
 
     /// The names in the folder, sorted by their bytes.
     pub fn sorted_names(&self) -> io::Result<Vec<Vec<u8>>> {
-        self.some_sorted_names(usize::MAX)
-    }
-
-    /// The same, but the listing stops after `most` names.
-    pub fn some_sorted_names(&self, most: usize) -> io::Result<Vec<Vec<u8>>> {
-        let mut names = self.names()?.take(most).collect::<io::Result<Vec<_>>>()?;
-        names.sort_unstable();
-        // A name that is replaced during the listing may come twice.
-        names.dedup();
-        Ok(names)
+        self.names()?.collect::<io::Result<_>>().map(sorted_listing)
     }
 
     /// Opens the file that `stat` described. Should it have become a pipe, this does not block.
@@ -226,6 +217,13 @@ impl Dir {
     pub fn remove_folder(&self, name: &[u8]) -> io::Result<()> {
         Ok(fs::unlinkat(&self.0, name, AtFlags::REMOVEDIR)?)
     }
+}
+
+/// Sorts names as they were listed. One that is replaced during a listing may come twice.
+pub(crate) fn sorted_listing(mut names: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
+    names.sort_unstable();
+    names.dedup();
+    names
 }
 
 impl AsFd for Dir {

@@ -95,17 +95,20 @@ pub fn reserve_descriptors() {
     rustix::io::fcntl_dupfd_cloexec(io::stderr(), 255).ok();
 }
 
-/// Lets `thread` run on any core but the caller's. In a virtual machine, the kernel takes idle cores for busy, and
+/// Moves `thread` to another core than the caller's. In a virtual machine, the kernel takes idle cores for busy, and
 /// would leave both threads on this one for several milliseconds.
-pub fn keep_off_this_core(thread: &JoinHandle<()>) {
+pub fn move_off_this_core(thread: &JoinHandle<()>) {
     // SAFETY: zeros are a valid set, each call is told its size, and the handle keeps the thread's name valid.
     unsafe {
         let (mut cores, size) = (std::mem::zeroed(), size_of::<libc::cpu_set_t>());
         if let own @ 0..libc::CPU_SETSIZE = libc::sched_getcpu()
             && libc::sched_getaffinity(0, size, &mut cores) == 0
         {
-            libc::CPU_CLR(own as usize, &mut cores);
-            libc::pthread_setaffinity_np(thread.as_pthread_t() as libc::pthread_t, size, &cores);
+            let mut others = cores;
+            libc::CPU_CLR(own as usize, &mut others);
+            for allowed in [others, cores] {
+                libc::pthread_setaffinity_np(thread.as_pthread_t() as libc::pthread_t, size, &allowed);
+            }
         }
     }
 }

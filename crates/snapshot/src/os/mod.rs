@@ -25,17 +25,19 @@ pub use btrfs::{probe_snapshot, snapshot};
 #[cfg(target_os = "linux")]
 pub use confine::spawn_covered;
 pub use dir::Dir;
+pub(crate) use dir::sorted_listing;
 #[cfg(target_os = "linux")]
 pub(crate) use inotify::Notifier;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use platform::Notifier;
 pub use platform::close_inherited_descriptors;
 pub(crate) use platform::{
-    clone_file, copy_contents, has_writer, keep_off_this_core, probe_clone, reserve_descriptors,
+    clone_file, copy_contents, has_writer, move_off_this_core, probe_clone, reserve_descriptors,
 };
 #[cfg(not(target_os = "linux"))]
 pub use platform::{probe_snapshot, snapshot, spawn_covered};
 use rustix::io::Errno;
+use rustix::process::{Resource, getrlimit};
 pub(crate) use stat::SECOND;
 pub use stat::{Identity, Kind, Stat, now};
 pub(crate) use sync::SyncBatch;
@@ -107,8 +109,13 @@ pub(crate) fn is_gone(error: &io::Error) -> bool {
 }
 
 /// Whether the error is about this process's resources and not about the file.
-pub(crate) fn is_exhaustion(error: &io::Error) -> bool {
+pub fn is_exhaustion(error: &io::Error) -> bool {
     matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM))
+}
+
+/// The limit that has been set on this process's memory, in bytes.
+pub(crate) fn memory_cap() -> Option<u64> {
+    [Resource::As, Resource::Data].into_iter().filter_map(|resource| getrlimit(resource).current).min()
 }
 
 /// Turns "not there" into `None`.

@@ -122,4 +122,4 @@ impl AsFd for Notifier {
     }
 }
 
-pub fn keep_off_this_core(_thread: &std::thread::JoinHandle<()>) {}
+pub fn move_off_this_core(_thread: &std::thread::JoinHandle<()>) {}

@@ -10,15 +10,13 @@ use bstr::ByteSlice;
 use super::cache::{Marks, Row, Seen};
 use super::file::{Candidate, excluded, unreadable};
 use super::frame::{Focus, Frame, IGNORE_FILE};
-use super::limits::MOST_NAMES;
 use super::repository::LiveRepository;
-use super::{Scanner, digest};
+use super::{Scanner, digest, limits};
 use crate::error::IoContext;
 use crate::git::DOT_GIT;
 use crate::os::{self, Dir, Kind, Stat};
 use crate::policy::is_never_watched;
 use crate::tree::{Cause, Entry, Excluded, Folder, Node, StoragePolicy, Tree};
-use crate::write::is_temporary_name;
 use crate::{RelPath, Result, parallel, printable_path};
 
 /// The pauses between tries at a file that changes while it is read.
@@ -68,7 +66,7 @@ pub fn scan_root(scanner: &Scanner<'_>, dir: Dir, focus: Focus<'_>) -> Result<Tr
 impl Frame<'_> {
     /// The folder's names, unless the cache has them.
     fn fresh_listing(&self) -> io::Result<Option<Vec<Vec<u8>>>> {
-        self.row_with_same_names.is_none().then(|| self.dir.some_sorted_names(MOST_NAMES + 1)).transpose()
+        self.row_with_same_names.is_none().then(|| limits::listing(&self.dir)).transpose()
     }
 
     /// Scans the folder, and returns its tree with the marks that pass up to its parent.
@@ -79,9 +77,8 @@ impl Frame<'_> {
                 row.iter().flat_map(|row| &row.names).map(|seen| (seen.name.as_bytes(), Some(seen))).collect()
             }
             Some(listing) => {
-                let lasting = listing.iter().filter(|name| !is_temporary_name(name));
                 let mut known = row.iter().flat_map(|row| &row.names).peekable();
-                let with_seen = lasting.map(|name| {
+                let with_seen = listing.iter().map(|name| {
                     while known.next_if(|seen| **seen.name < name[..]).is_some() {}
                     (&name[..], known.next_if(|seen| **seen.name == name[..]))
                 });
@@ -309,7 +306,7 @@ impl Frame<'_> {
         let index = self.index_fingerprint();
         let row = Row {
             tree,
-            // Names that were only inferred are listed by the next full scan.
+            // Names that were only inferred do not vouch for the folder in later scans.
             listing: if self.names_are_inferred { 0 } else { self.scanner.settled_fingerprint(&self.stat) },
             rules: self.rules,
             index,

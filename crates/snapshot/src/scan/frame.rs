@@ -64,7 +64,7 @@ impl<'a> Frame<'a> {
         let is_listed = |row: &Row<'_>| scanner.trusts_listings && row.listing == stat.fingerprint();
         // Replacing a file stamps its folder. If no name in focus has come or gone, no name has.
         let stays = |row: &Row<'_>, name| {
-            dir.stat(name).is_ok_and(|found| found.is_some() == row.seen(name).is_some())
+            name != DOT_GIT && dir.stat(name).is_ok_and(|found| found.is_some() == row.seen(name).is_some())
         };
         let names_are_inferred = !focus.all
             && !focus.paths.is_empty()

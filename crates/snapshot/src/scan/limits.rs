@@ -1,5 +1,6 @@
 //! Refuses a workspace that holds too much, before much of it has been read.
 
+use std::io;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
@@ -12,13 +13,14 @@ use super::frame::{Focus, Frame};
 use super::{Scan, Scanner};
 use crate::error::IoContext;
 use crate::git::DOT_GIT;
-use crate::os::Dir;
+use crate::os::{Dir, Stat, sorted_listing};
+use crate::write::is_temporary_name;
 use crate::{Error, RelPath, Result, parallel, printable_path};
 
 const MOST_ENTRIES: usize = 5_000_000;
 /// All the names of one folder are in memory at once.
-pub const MOST_NAMES: usize = 1_000_000;
-/// A scan that meets this many new names first counts the rest, which is far quicker than reading them.
+const MOST_NAMES: usize = 1_000_000;
+/// A scan that meets this many new names has a thread count the rest, which is far quicker than reading them.
 const NEW_NAMES_UNCOUNTED: usize = 100_000;
 
 /// The limit that a workspace is past.
@@ -64,19 +66,30 @@ impl Scanner<'_> {
     fn count_ahead(&self) -> Result<()> {
         let objects = Staging::scratch(self.scan.objects.store());
         let scanner = Scanner::new(Scan { objects: &objects, ..self.scan }, Rows::new(None, true)?, false);
-        let root = Dir::open(self.scan.root).and_then(|dir| dir.own_stat().map(|stat| (dir, stat)));
-        let root = root.doing("open", printable_path(self.scan.root))?;
+        let root =
+            Dir::open(self.scan.root).and_then(with_stat).doing("open", printable_path(self.scan.root))?;
         count_under(Frame::new(&scanner, None, RelPath::root(), root, None, Focus::all()))
     }
 }
 
+/// The names that a scan looks at, in order. Of too many, only enough for [`Scanner::count`] to refuse them.
+pub fn listing(dir: &Dir) -> io::Result<Vec<Vec<u8>>> {
+    let lasting = dir.names()?.filter(|name| !name.as_ref().is_ok_and(|name| is_temporary_name(name)));
+    let names: Vec<_> = lasting.take(MOST_NAMES + 1).collect::<io::Result<_>>()?;
+    Ok(if names.len() > MOST_NAMES { names } else { sorted_listing(names) })
+}
+
+fn with_stat(dir: Dir) -> io::Result<(Dir, Stat)> {
+    dir.own_stat().map(|stat| (dir, stat))
+}
+
 /// Walks the folders that a scan would. What cannot be listed is left for the scan to report.
 fn count_under(mut frame: Frame<'_>) -> Result<()> {
-    let names = frame.dir.names().map_or(0, |names| names.take(MOST_NAMES + 1).count());
+    let names = listing(&frame.dir).map_or(0, |names| names.len());
     frame.scanner.count(&frame.path, names, 0)?;
     frame.settle_rules(|frame, name| matches!(frame.dir.stat(name), Ok(Some(_))))?;
     let enter = |name: &Vec<u8>| {
-        let opened = frame.dir.folder(name).and_then(|dir| dir.own_stat().map(|stat| (dir, stat)));
+        let opened = frame.dir.folder(name).and_then(with_stat);
         let Some(opened) = opened.ok().filter(|_| name != DOT_GIT) else { return Ok(()) };
         let mut inner =
             Frame::new(frame.scanner, Some(&frame), frame.path.join(name), opened, None, Focus::all());

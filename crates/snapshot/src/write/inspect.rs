@@ -188,7 +188,9 @@ impl Writer<'_> {
             };
             Ok(parallel::map(large, &group.swaps, check)?.concat())
         })?;
-        large.then(parallel::expect_waiting);
+        if large {
+            parallel::expect_waiting();
+        }
         Ok(found.concat())
     }
 }

@@ -1,8 +1,7 @@
-//! Page faults would take a fifth of a command that lasts a few milliseconds. One huge page costs what fifty do.
+//! Makes the GNU C library cheaper for a process that lasts a few milliseconds.
+#![expect(unsafe_code, reason = "it tunes the C library, and stands in for part of it")]
 
-/// Moves the start of the heap to huge pages, where the system allows them.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-#[expect(unsafe_code, reason = "only the C library can tune its allocator")]
+/// Moves the start of the heap to huge pages, where the system allows them. One costs what fifty page faults do.
 pub fn use_huge_pages() {
     const HUGE_PAGE: usize = 2 << 20;
     const ADVISED: usize = 4 * HUGE_PAGE;
@@ -24,6 +23,15 @@ pub fn use_huge_pages() {
     }
 }
 
-/// Other allocators are left as they are.
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-pub fn use_huge_pages() {}
+// SQLite and the formatting of sizes and progress call only these two functions of the math library. With them in
+// its place it is not loaded, which saves a twentieth of a hook's time.
+
+#[unsafe(no_mangle)]
+extern "C" fn log(number: f64) -> f64 {
+    libm::log(number)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pow(base: f64, exponent: f64) -> f64 {
+    libm::pow(base, exponent)
+}
