@@ -190,3 +190,21 @@ fn removing_a_fork_by_its_path_keeps_the_rest_of_the_project() {
     sandbox.ok("cat precious a");
     sandbox.ok("verify");
 }
+
+#[test]
+fn edits_that_no_capture_has_seen_do_not_reach_a_fork() {
+    let sandbox = Sandbox::repository(&[("d/edited", "1\n"), ("d/same", "2\n"), ("e/swapped", "3\n")]);
+    crate::support::settle();
+    let (checkpoint, files) = (sandbox.capture(), sandbox.picture());
+    sandbox.sh("echo 4 > d/edited; touch -r d/same d/edited; mv e old; cp -a d e; mv e/same e/swapped");
+    sandbox.ok(&format!("fork {checkpoint} --workspace-root ../fork --branch b --confirm"));
+    assert_eq!(sandbox.at("fork").picture(), files);
+}
+
+#[test]
+fn an_export_or_fresh_draft_of_a_private_folder_is_private() {
+    let sandbox = Sandbox::with(&[("f", "1")]);
+    sandbox.sh("chmod 700 .");
+    sandbox.ok(&format!("export {} ../new/export", sandbox.capture()));
+    assert_eq!([sandbox.at("new/export").mode("."), sandbox.draft("empty --fresh").mode(".")], [0o700; 2]);
+}

@@ -105,3 +105,14 @@ fn a_lost_file_can_be_skipped() {
         .says("d/lost: its stored copy is damaged");
     assert_eq!((sandbox.read("d/sound").as_str(), sandbox.exists("d/lost")), ("two", false));
 }
+
+#[test]
+fn an_object_that_the_index_has_lost_is_found_again() {
+    let sandbox = Sandbox::with(&[("f", "only in the store")]);
+    let checkpoint = sandbox.capture();
+    sandbox.sh("rm f");
+    assert!(sandbox.database().execute("DELETE FROM names", []).unwrap() > 1);
+    sandbox.ok("verify").says("whole again");
+    sandbox.ok(&format!("rewind {checkpoint} --confirm"));
+    assert_eq!(sandbox.read("f"), "only in the store");
+}

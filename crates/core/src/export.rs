@@ -52,7 +52,8 @@ impl Workspace {
         let created = match fs::read_dir(destination).map(|mut entries| entries.next().is_none()) {
             Ok(true) => false,
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                fs::create_dir_all(destination).doing("create", destination).map(|()| true)?
+                destination.parent().map_or(Ok(()), fs::create_dir_all).doing("create", destination)?;
+                self.create_folder_as_private(destination).map(|()| true)?
             }
             Err(error) if error.kind() != io::ErrorKind::NotADirectory => {
                 return Err(Error::io("open", destination, &error));

@@ -40,13 +40,11 @@ impl Grade {
         let mut judge = |path: &RelPath, entry: &Entry, is_new: bool| {
             match entry {
                 Entry::Excluded(excluded) if counts(excluded.cause.policy()) => {
-                    let (now, reason) = (format!("{path} is not stored: "), excluded.cause.reason());
-                    if is_new {
-                        grade.lower(RecoveryLevel::Partial, now + reason);
-                    } else if !grade.reasons.last().is_some_and(|last| last.starts_with(&now)) {
-                        grade
-                            .lower(RecoveryLevel::Partial, format!("{path} was not stored before: {reason}"));
-                    }
+                    let tense = if is_new { "is not stored" } else { "was not stored before" };
+                    grade.lower(
+                        RecoveryLevel::Partial,
+                        format!("{path} {tense}: {}", excluded.cause.reason()),
+                    );
                 }
                 Entry::Repository(repository) if is_new && repository.has_unreadable_index() => {
                     grade.lower(RecoveryLevel::Unavailable, format!("{path}/index is damaged"));
@@ -57,9 +55,11 @@ impl Grade {
         };
         let mut judge_all = || {
             for difference in differences(objects, old, new, paths)? {
-                let sides = [(&difference.new, true), (&difference.old, false)];
+                let [old, new] = [&difference.old, &difference.new].map(Option::as_ref);
+                // One reason for a path is enough.
+                let old = old.filter(|old| old.as_excluded().and(new.and_then(Entry::as_excluded)).is_none());
                 for (entry, is_new) in
-                    sides.into_iter().filter_map(|(side, is_new)| Some((side.as_ref()?, is_new)))
+                    new.map(|new| (new, true)).into_iter().chain(old.map(|old| (old, false)))
                 {
                     if let (true, Entry::Folder(folder)) =
                         (judge(&difference.path, entry, is_new) && !difference.is_folder_mode(), entry)
@@ -86,7 +86,7 @@ impl Grade {
         self.level = self.level.max(level);
         if self.reasons.len() == MOST_REASONS {
             self.further += 1;
-        } else if self.reasons.last() != Some(&reason) {
+        } else {
             self.reasons.push(reason);
         }
     }

@@ -2,10 +2,9 @@
 
 use std::ops::Deref;
 
-use backtrail_snapshot::PathSet;
-use backtrail_snapshot::os;
 use backtrail_snapshot::scan::{Scan, Scanned, Scope};
 use backtrail_snapshot::tree::TreeId;
+use backtrail_snapshot::{PathSet, RelPath, os};
 use backtrail_store::{CacheEdit, Commit, FileLock, FolderCache, LockMode, Quotas, Staging};
 
 use crate::provenance::{Provenance, root_fingerprint};
@@ -36,6 +35,8 @@ pub(crate) struct Present {
     run: RunId,
     cursor: Option<CheckpointId>,
     cache_edits: Vec<CacheEdit>,
+    /// What had changed too recently for the stat cache to vouch for it.
+    pub unsettled: Vec<RelPath>,
     /// The watcher's epoch, if one answered.
     pub watched_in: Option<i64>,
     /// If it differs from the recorded one.
@@ -64,11 +65,6 @@ impl Workspace {
         let locked = locks.map(|(objects, own)| Locked { workspace: self, _locks: [own, objects] });
         locked.iter().try_for_each(Locked::recover)?;
         Ok(locked)
-    }
-
-    /// Within a transaction.
-    pub(crate) fn forget_cache(&self) -> Result<()> {
-        Ok(self.cache().edit(&[CacheEdit::Forget(Vec::new())])?)
     }
 
     pub(crate) fn cache(&self) -> FolderCache<'_> {
@@ -114,7 +110,7 @@ impl Locked<'_> {
             (Sight::Watched, Some((_, Some(paths)))) if same_root => Scope::Changed(paths),
             _ => Scope::Everything,
         };
-        let Scanned { tree, cache_edits, entered_unwatched } = self.scan(Scan {
+        let Scanned { tree, cache_edits, unsettled, entered_unwatched } = self.scan(Scan {
             cache: Some(self.cache()),
             previous: head.as_ref().map(|head| head.tree),
             scope,
@@ -150,6 +146,7 @@ impl Locked<'_> {
             run,
             cursor,
             cache_edits,
+            unsettled,
             watched_in: token.map(|token| token.epoch),
             watch: (watch != recorded).then_some(watch),
         })

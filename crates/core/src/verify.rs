@@ -96,6 +96,9 @@ impl Project {
         let _checking = progress.begin(Activity::Checking);
         let (store, objects) = (self.store(), Staging::scratch(self.store()));
         let mut problems = store.structural_problems()?;
+        if problems.is_empty() && store.restore_names()? {
+            self.home().notify("the index of the store's objects had gaps, and is whole again".into());
+        }
         let (inventory, checkpoints, steps) = store.read(|| {
             problems.extend(self.broken_links()?);
             Ok::<_, Error>((store.inventory()?, self.ledger().all_checkpoints()?, self.ledger().all_steps()?))

@@ -1,11 +1,15 @@
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use backtrail_snapshot::os::Stat;
 use backtrail_snapshot::plan::Planner;
 use backtrail_snapshot::policy::Policy;
 use backtrail_snapshot::scan::{Scan, Scope};
 use backtrail_snapshot::{RelPath, os, printable_path};
 use backtrail_store::Staging;
 
+use crate::error::IoContext;
 use crate::home::real_path;
 use crate::ledger::{Ledger, Role, Span, WorkspaceRecord};
 use crate::{Checkpoint, Code, Error, Home, Project, Result, Run, RunId, WorkspaceId};
@@ -131,6 +135,12 @@ impl Workspace {
                 format!("name a path under {}", printable_path(&self.root)),
             )
         })
+    }
+
+    /// Makes a folder for this workspace's files, which is no more open to others than the workspace is.
+    pub(crate) fn create_folder_as_private(&self, path: &Path) -> Result<()> {
+        let mode = Stat::of_path(self.root()).doing("read", self.root())?.mode | 0o700;
+        DirBuilder::new().mode(mode.into()).create(path).doing("create", path)
     }
 
     pub(crate) fn home(&self) -> &Home {

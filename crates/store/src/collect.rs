@@ -4,6 +4,7 @@ use std::ops::AddAssign;
 
 use rustc_hash::FxHashMap;
 
+use crate::names::{key, select_object};
 use crate::object::{Form, chunk_ids};
 use crate::{Commit, ObjectId, Quotas, Result, Store};
 
@@ -55,7 +56,7 @@ impl Store {
     /// Lists the objects without unpacking them.
     pub fn inventory(&self) -> Result<Inventory> {
         let sql =
-            "SELECT id, stored, entries, iif(form = ?, CAST(data AS BLOB), x'') FROM objects ORDER BY rowid";
+            "SELECT id, stored, entries, iif(form = ?, CAST(data AS BLOB), x'') FROM objects ORDER BY row";
         let rows: Vec<_> = self.all(sql, [Form::Chunks as i64], |row| {
             let chunks = chunk_ids(&row.get::<_, Vec<u8>>(3)?).collect();
             Ok((row.get(0)?, (Weight { bytes: row.get(1)?, entries: row.get(2)? }, chunks)))
@@ -92,7 +93,7 @@ impl Store {
 
     /// An object's row as it lies, whatever state it is in.
     pub fn raw_object(&self, id: ObjectId) -> Result<Option<Vec<u8>>> {
-        self.first("SELECT CAST(data AS BLOB) FROM objects WHERE id = ?", [id], |row| row.get(0))
+        self.first(select_object!("CAST(data AS BLOB)"), key(&id), |row| row.get(0))
     }
 
     /// What SQLite finds wrong with the file itself.

@@ -184,6 +184,7 @@ impl Store {
         if keep_room && self.log_frames("NOOP")?.0 <= 1 {
             return Ok(());
         }
+        self.file_names()?;
         let (logged, moved) = self.log_frames("PASSIVE")?;
         if moved < logged {
             return Ok(());

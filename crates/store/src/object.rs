@@ -4,8 +4,11 @@ use std::cell::RefCell;
 
 use fastcdc::v2020::FastCDC;
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
+use rustc_hash::FxHashMap;
 use zstd::zstd_safe::{CCtx, DCtx, compress_bound};
 
+use crate::names::{key, select_object};
+use crate::packing::page_by_page;
 use crate::{Error, ObjectId, Result, Store};
 
 /// Larger objects are cut into chunks, so that a small edit stores little.
@@ -95,12 +98,12 @@ pub(crate) fn chunks_of(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 impl Store {
-    pub(crate) fn has_object(&self, id: ObjectId) -> Result<bool> {
-        Ok(self.first("SELECT 1 FROM objects WHERE id = ?", [id], |_| Ok(()))?.is_some())
+    pub(crate) fn row_of(&self, id: ObjectId) -> Result<Option<i64>> {
+        self.first(select_object!("row"), key(&id), |row| row.get(0))
     }
 
     pub(crate) fn encoded_object(&self, id: ObjectId) -> Result<Option<Encoded>> {
-        let row = self.first("SELECT form, size, entries, data FROM objects WHERE id = ?", [id], |row| {
+        let row = self.first(select_object!("form, size, entries, data"), key(&id), |row| {
             Ok(Encoded { form: row.get(0)?, size: row.get(1)?, entries: row.get(2)?, data: row.get(3)? })
         });
         row.map_err(|error| match error {
@@ -110,15 +113,26 @@ impl Store {
         })
     }
 
-    pub(crate) fn insert_object(&self, id: ObjectId, object: &Encoded) -> Result<()> {
-        self.execute(
-            "INSERT OR IGNORE INTO objects VALUES (?, ?, ?, ?, ?, ?)",
-            (id, object.form as i64, object.size, object.entries, object.data.len(), &object.data),
-        )
-        .map(drop)
+    /// Adds those of the `objects` that are not there yet, within the caller's transaction.
+    pub(crate) fn insert_objects(&self, objects: &FxHashMap<ObjectId, Encoded>) -> Result<()> {
+        // In the order of their names, they visit each page of a large index only once.
+        let mut sorted = Vec::from_iter(objects);
+        sorted.sort_unstable_by_key(|(id, _)| *id);
+        for (&id, object) in page_by_page(sorted.into_iter().map(|object| (object.1.data.len(), object))) {
+            if self.row_of(id)?.is_none() {
+                let row = self.insert(
+                    "INSERT OR FAIL INTO objects VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                    (id, object.form as i64, object.size, object.entries, object.data.len(), &object.data),
+                )?;
+                self.add_name(id, row, objects.len())?;
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn remove_object(&self, id: ObjectId) -> Result<()> {
-        self.execute("DELETE FROM objects WHERE id = ?", [id]).map(drop)
+        let Some(row) = self.row_of(id)? else { return Ok(()) };
+        self.execute("DELETE FROM objects WHERE row = ?", [row])?;
+        self.remove_name(id, row)
     }
 }

@@ -8,7 +8,7 @@ use crate::database::PAGE_SIZE;
 const PAGE: usize = PAGE_SIZE as usize;
 const PAGE_HEADER: usize = 8;
 /// What a row holds beside its data, and a cell beside its row. A wrong guess only wastes a little space.
-const ROW_HEADER: usize = 46;
+const ROW_HEADER: usize = 47;
 const CELL_HEADER: usize = 12;
 
 /// The choice is among this many, so the order in which they come is roughly kept.

@@ -4,7 +4,7 @@ CREATE TABLE usage (
   objects INT NOT NULL, bytes INT NOT NULL, checkpoints INT NOT NULL, entries INT NOT NULL,
   transactions INT NOT NULL,
   max_bytes INT NOT NULL, max_checkpoints INT NOT NULL, max_entries INT NOT NULL, max_transactions INT NOT NULL,
-    salt BLOB NOT NULL
+  salt BLOB NOT NULL
 );
 INSERT INTO usage VALUES (0, 0, 0, 0, 0, 0, 0, 0, 0, randomblob(32));
 
@@ -21,9 +21,10 @@ CREATE TRIGGER quota BEFORE UPDATE ON usage BEGIN
 END;
 
 CREATE TABLE objects (
-  id BLOB NOT NULL UNIQUE, form INT NOT NULL, size INT NOT NULL, entries INT NOT NULL, stored INT NOT NULL,
-  data BLOB NOT NULL
+  row INTEGER PRIMARY KEY, id BLOB NOT NULL, form INT NOT NULL, size INT NOT NULL, entries INT NOT NULL,
+  stored INT NOT NULL, data BLOB NOT NULL
 );
+CREATE TABLE names (recent INT, prefix BLOB, row INT, PRIMARY KEY (recent, prefix, row)) WITHOUT ROWID;
 CREATE TRIGGER object_added AFTER INSERT ON objects BEGIN
   UPDATE usage SET objects = objects + 1, bytes = bytes + new.stored, entries = entries + new.entries;
 END;
@@ -32,8 +33,11 @@ CREATE TRIGGER object_removed AFTER DELETE ON objects BEGIN
 END;
 
 CREATE TABLE folder_cache (
-  workspace INT NOT NULL, path BLOB NOT NULL, tree BLOB NOT NULL, data BLOB NOT NULL, UNIQUE (workspace, path)
+  workspace INT NOT NULL, path BLOB NOT NULL, tree BLOB NOT NULL, last_loan INT NOT NULL, data BLOB NOT NULL,
+  UNIQUE (workspace, path)
 );
+
+CREATE TABLE loans (id INTEGER PRIMARY KEY AUTOINCREMENT, lender INT NOT NULL, borrower INT NOT NULL);
 
 CREATE TABLE workspaces (
   id INTEGER PRIMARY KEY AUTOINCREMENT, head TEXT, watch TEXT, record TEXT NOT NULL

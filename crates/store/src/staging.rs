@@ -7,7 +7,6 @@ use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::object::{Encoded, Form, LARGEST_WHOLE, chunk_ids, chunks_of};
-use crate::packing::page_by_page;
 use crate::{Commit, Error, ObjectId, Quotas, Result, Store};
 
 /// Staged bytes go to a database in batches of about this size.
@@ -152,7 +151,7 @@ impl<'a> Staging<'a> {
                     .store_was_empty
                     .get_or_init(|| self.store.usage().is_ok_and(|usage| usage.blob_count == 0)) =>
             {
-                self.store.has_object(id)
+                Ok(self.store.row_of(id)?.is_some())
             }
             _ => Ok(false),
         }
@@ -206,11 +205,7 @@ impl<'a> Staging<'a> {
         } else {
             database.write(commit, || {
                 batch.repairs.iter().try_for_each(|id| database.remove_object(*id))?;
-                // In the order of their names, they visit each page of a large index only once.
-                let mut objects = Vec::from_iter(&batch.objects);
-                objects.sort_unstable_by_key(|(id, _)| *id);
-                let objects = objects.into_iter().map(|object| (object.1.data.len(), object));
-                page_by_page(objects).try_for_each(|(id, object)| database.insert_object(*id, object))?;
+                database.insert_objects(&batch.objects)?;
                 body()
             })
         };

@@ -1,6 +1,8 @@
 //! Objects, staging and quotas, on a real database.
 #![expect(clippy::unwrap_used, reason = "a failed step of a test is a failed test")]
 
+use std::collections::HashMap;
+
 use backtrail_store::{Commit, Error, ObjectId, Quota, Quotas, Staging, Store};
 use tempfile::TempDir;
 
@@ -85,4 +87,43 @@ fn the_log_stays_short_although_no_process_stays() {
         keep(&Store::open(&path).unwrap(), &noise(seed, 300_000), Quotas::WAIVED).unwrap();
     }
     assert!(folder.path().join("store.sqlite-wal").metadata().unwrap().len() < 4 << 20);
+}
+
+#[test]
+fn objects_of_small_commits_are_found_before_and_after_their_names_are_filed() {
+    let (_folder, store) = store();
+    let names = |recent| {
+        store
+            .one("SELECT count(*) FROM names WHERE recent = ?", [recent], |row| row.get::<_, u64>(0))
+            .unwrap()
+    };
+    let mut ids = Vec::new();
+    while names(false) == 0 || names(true) == 0 {
+        assert!(ids.len() < 5000, "no name was filed");
+        let staging = Staging::new(&store, Quotas::WAIVED);
+        let first = ids.len() as u64;
+        ids.extend((first..first + 50).map(|seed| staging.put(&noise(seed, 2000)).unwrap()));
+        staging.commit(Commit::unsynced(Quotas::WAIVED), || Ok::<_, Error>(())).unwrap();
+    }
+    keep(&store, &noise(0, 2000), Quotas::WAIVED).unwrap();
+    assert_eq!(store.usage().unwrap().blob_count, ids.len() as u64);
+    ids.iter().for_each(|&id| Staging::scratch(&store).check(id).unwrap());
+    store.remove_objects(&ids, |_| true).unwrap();
+    assert_eq!((store.usage().unwrap().blob_count, names(false), names(true)), (0, 0, 0));
+}
+
+#[test]
+fn objects_whose_names_begin_alike_are_told_apart() {
+    let (_folder, store) = store();
+    let mut met = HashMap::new();
+    let meet = |number: u32| {
+        let prefix = ObjectId::of(&number.to_le_bytes()).as_bytes()[..4].to_vec();
+        met.insert(prefix, number).map(|earlier| [earlier, number].map(u32::to_le_bytes))
+    };
+    let [one, other] = (0..).find_map(meet).unwrap();
+    let [removed, kept] = [one, other].map(|bytes| keep(&store, &bytes, Quotas::WAIVED).unwrap());
+    assert_eq!(Staging::scratch(&store).read(removed).unwrap(), one);
+    store.remove_objects(&[removed], |_| true).unwrap();
+    assert!(Staging::scratch(&store).check(removed).unwrap_err().is_lost_object());
+    assert_eq!(Staging::scratch(&store).read(kept).unwrap(), other);
 }

@@ -9,7 +9,7 @@ use backtrail_snapshot::policy::may_hold_source;
 use backtrail_snapshot::scan::is_small_enough;
 use backtrail_snapshot::tree::{Cause, Excluded};
 use backtrail_snapshot::{RelPath, printable_path};
-use backtrail_store::{FileLock, LockMode, Staging};
+use backtrail_store::{FileLock, FolderCache, LockMode, Staging};
 
 use super::copying::Landmarks;
 use super::{DraftState, lock_name};
@@ -73,7 +73,7 @@ impl Workspace {
             .try_for_each(|root| root.whereabouts().map_or(Ok(()), |folder| self.discard(root, &folder)))?;
         record.folders = Folders::Gone;
         self.project.write(|ledger| {
-            record.copies().try_for_each(|copy| self.sibling(copy)?.forget_cache())?;
+            record.copies().try_for_each(|copy| FolderCache::new(ledger.0, copy.0).clear())?;
             ledger.put_draft(record)
         })
     }

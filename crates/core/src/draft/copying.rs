@@ -1,7 +1,6 @@
 //! Makes one root's copy, and the checkpoint of it as made.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::Path;
 
 use backtrail_snapshot::copy::{Copier, Sharing, remove_all};
@@ -13,7 +12,6 @@ use backtrail_snapshot::{PathSet, RelPath, os};
 use backtrail_store::Staging;
 
 use super::{Backend, CopyRequest, DraftSeed, Likeness, MadeCopy};
-use crate::error::IoContext;
 use crate::locked::Sight;
 use crate::provenance::Provenance;
 use crate::{Checkpoint, Home, LeftAlone, LeftAloneKind, Phase, Result, Trigger, Workspace};
@@ -79,10 +77,19 @@ impl Copying<'_> {
         let provenance = Provenance::new(self.source.run().id, Trigger::Fork, Phase::Standalone);
         let present = locked.observe_as_of(self.objects, Sight::Watched, provenance, settled_by)?;
         locked.commit(self.objects, &present, self.source.project.settings().quotas())?;
-        let (origin, rows) = (present.checkpoint, self.source.cache().load()?);
+        let rows = if is_snapshot {
+            // It keeps every stat, so the source's rows hold as they are.
+            self.copy
+                .project
+                .write_unsynced(|_| Ok(self.copy.cache().borrow_from(self.source.cache())?))?;
+            None
+        } else {
+            Some(self.source.cache().load()?)
+        };
+        let origin = present.checkpoint;
         drop(locked);
         if self.seed == DraftSeed::Fresh {
-            fs::create_dir(root).doing("create", root)?;
+            self.source.create_folder_as_private(root)?;
             let scanned = self.scan(None, Scope::Everything)?;
             return Ok(CopiedRoot {
                 origin,
@@ -108,10 +115,14 @@ impl Copying<'_> {
         let stamps = (!is_snapshot).then_some(&made.copied.stamps[..]);
         self.isolate(&landmarks, &made, stamps)?;
 
-        let Seed { edits, mut doubtful } = Seed::new(rows, stamps);
-        self.copy.project.write_unsynced(|_| {
-            self.copy.forget_cache().and_then(|()| Ok(self.copy.cache().edit(&edits)?))
-        })?;
+        let mut doubtful = match rows.zip(stamps) {
+            Some((rows, stamps)) => {
+                let (edits, doubtful) = Seed::new(&rows, stamps).into_edits();
+                self.copy.project.write_unsynced(|_| Ok(self.copy.cache().edit(&edits)?))?;
+                doubtful
+            }
+            None => PathSet::from_iter(present.unsettled),
+        };
         doubtful.extend(
             left_out
                 .iter()
@@ -220,8 +231,7 @@ struct Included(Vec<u8>, Patterns);
 
 impl Included {
     fn read(root: &Path) -> Self {
-        let file = root.join(INCLUDE_FILE);
-        let text = file.is_file().then(|| fs::read(file).ok()).flatten().unwrap_or_default();
+        let text = os::read_regular(&root.join(INCLUDE_FILE)).unwrap_or_default();
         let patterns = Patterns::parse(&text);
         Self(text, patterns)
     }

@@ -1,18 +1,15 @@
 //! Writes a fork, proves that it is the checkpoint, and only then records it.
 
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
-
 use backtrail_snapshot::diff::changes;
-use backtrail_snapshot::git::{DOT_GIT, Index};
+use backtrail_snapshot::git::{DOT_GIT, Vouched};
 use backtrail_snapshot::os::{Dir, Stat};
 use backtrail_snapshot::scan::{Scan, Scanned, Scope, Seed};
-use backtrail_snapshot::tree::{Entry, Node};
+use backtrail_snapshot::tree::{Entry, Node, edit};
 use backtrail_snapshot::write::{Donor, Filled, NewFolder};
-use backtrail_snapshot::{PathSet, parallel, printable_path};
+use backtrail_snapshot::{PathSet, RelPath, parallel, printable_path};
 use backtrail_store::{Commit, FolderCache, Staging};
 
-use super::{Fork, ForkJournal, Plan, Source};
+use super::{Fork, ForkJournal, Plan};
 use crate::error::IoContext;
 use crate::ledger::Unfinished;
 use crate::ledger::{Role, Step};
@@ -27,10 +24,8 @@ impl Workspace {
     /// Makes the empty folder, and notes which it is, so that no other is ever cleared away in its place.
     pub(super) fn make_folder(&self, step: StepId, journal: &mut ForkJournal) -> Result<()> {
         let root = journal.destination();
-        // The fork of a private folder is private too.
-        let mode = Stat::of_path(self.root()).doing("read", self.root())?.mode | 0o700;
-        let made = DirBuilder::new().mode(mode.into()).create(&root).and_then(|()| Stat::of_path(&root));
-        journal.made = Some(made.doing("create", &root)?.identity());
+        self.create_folder_as_private(&root)?;
+        journal.made = Some(Stat::of_path(&root).doing("read", &root)?.identity());
         self.note_fork(step, journal)
     }
 
@@ -44,11 +39,11 @@ impl Workspace {
         &self,
         objects: &Staging<'_>,
         request: &Fork,
-        plan: &Plan,
+        plan: &mut Plan,
         mut step: Step,
     ) -> Result<Transaction> {
-        let Plan { target, journal, source, .. } = plan;
-        let scanned = self.write_fork(objects, journal, source)?;
+        let Plan { target, journal, index, .. } = plan;
+        let scanned = self.write_fork(objects, journal, index.take())?;
         prove(objects, journal, &scanned)?;
 
         let (ledger, root) = (self.ledger(), journal.destination());
@@ -87,30 +82,28 @@ impl Workspace {
         Ok(step.transaction)
     }
 
-    fn write_fork(&self, objects: &Staging<'_>, journal: &ForkJournal, source: &Source) -> Result<Scanned> {
+    fn write_fork(
+        &self,
+        objects: &Staging<'_>,
+        journal: &ForkJournal,
+        index: Option<Vouched>,
+    ) -> Result<Scanned> {
         let root = journal.destination();
-        let worktree = journal.worktree(self, &root);
-        worktree.iter().try_for_each(|worktree| worktree.add())?;
-        let Source { vouched, differing, scanned_at, .. } = source;
-        let donor = Donor {
-            dir: &Dir::open(self.root()).doing("open", self.root())?,
-            differing,
-            scanned_at: *scanned_at,
-        };
-        let Filled { modified: stamped_by, stamps } = NewFolder { root: &root, objects, tree: journal.tree }
-            .fill(Some(donor), self.home().progress())?;
-        let write_index =
-            || match worktree.map(|worktree| Index::load(objects, worktree.state)).transpose()? {
-                Some(Some(index)) => index.write_for_copy(&root, vouched.as_ref(), &stamps, differing),
-                _ => Ok(()),
-            };
+        journal.worktree(self, &root).iter().try_for_each(|worktree| worktree.add())?;
         let rows = self.cache().load()?;
-        let (written, seed) = parallel::both(true, write_index, || Seed::new(rows, Some(&stamps)));
+        let donor = Donor { root: Dir::open(self.root()).doing("open", self.root())?, rows: &rows };
+        let Filled { modified: stamped_by, stamps } =
+            NewFolder { root: &root, objects, tree: journal.tree }.fill(donor, self.home().progress())?;
+        let write_index = || index.map_or(Ok(()), |index| index.write_for_copy(&root, &stamps));
+        let (written, seed) = parallel::both(true, write_index, || Seed::new(&rows, &stamps));
         written?;
+        // The index that is stored already serves for the new one, which differs only in its stat data.
+        let repository = journal.git.as_ref().map(|(_, state)| Entry::Repository(Box::new(state.clone())));
+        let previous = edit(objects, journal.tree, &[(RelPath::root().join(DOT_GIT), repository)])?;
         let policy = self.policy();
         let scan = Scan {
             root: &root,
-            previous: Some(journal.tree),
+            previous: Some(previous.id),
             scope: Scope::Copied { stamped_by, seed: &seed },
             ..self.plain_scan(objects, &policy)
         };

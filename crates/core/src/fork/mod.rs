@@ -11,7 +11,7 @@ use backtrail_snapshot::os::Identity;
 use backtrail_snapshot::plan::LeftAlone;
 use backtrail_snapshot::tree::TreeId;
 use backtrail_snapshot::{PathSet, RelPath};
-use backtrail_store::{Commit, ObjectId, Staging};
+use backtrail_store::{Commit, Staging};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -100,15 +100,8 @@ struct Plan {
     current: Checkpoint,
     target: Checkpoint,
     journal: ForkJournal,
-    source: Source,
-}
-
-/// What was seen of the source, whose files and stat data can be copied where they are the target's.
-struct Source {
-    vouched: Option<Vouched>,
-    scanned_at: i64,
-    staged: Option<ObjectId>,
-    differing: PathSet,
+    /// The index to start with, with the stat data of the source's.
+    index: Option<Vouched>,
 }
 
 /// What has to be remembered of a fork to clear up after it.
@@ -192,7 +185,7 @@ impl Workspace {
 
         let built = self
             .make_folder(step.id(), &mut plan.journal)
-            .and_then(|()| self.build_fork(&objects, request, &plan, step.clone()));
+            .and_then(|()| self.build_fork(&objects, request, &mut plan, step.clone()));
         self.settle_fork(step.id(), plan.journal, built.as_ref().err().map(|error| error.code));
         drop(presence);
         self.forked(&objects, &built?, false)

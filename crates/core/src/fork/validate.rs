@@ -2,14 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use backtrail_snapshot::diff::changed_paths;
 use backtrail_snapshot::git::{DOT_GIT, Git, Index, Layout, Vouched};
-use backtrail_snapshot::os;
 use backtrail_snapshot::tree::{Entry, Node};
 use backtrail_snapshot::{PathSet, RelPath, printable, printable_path};
 use backtrail_store::Staging;
 
-use super::{Fork, ForkJournal, Plan, Source};
+use super::{Fork, ForkJournal, Plan};
 use crate::ledger::Step;
 use crate::locked::Locked;
 use crate::operation::Operation;
@@ -83,21 +81,8 @@ impl Locked<'_> {
             made: None,
             edited: None,
         };
-        let source = self.look_at_source(&target, &journal)?;
-        self.check_git(objects, &journal, &source)?;
-        Ok(Plan { current, target, journal, source })
-    }
-
-    fn look_at_source(&self, target: &Checkpoint, journal: &ForkJournal) -> Result<Source> {
-        let vouched = journal.git.as_ref().and_then(|(_, state)| Vouched::read(self.root(), state.hash));
-        let (scanned_at, scratch) = (os::now(), Staging::scratch(self.project.store()));
-        let now = self.look(&scratch)?;
-        Ok(Source {
-            vouched,
-            scanned_at,
-            staged: now.index_digest,
-            differing: changed_paths(&scratch, now.tree, target.tree)?,
-        })
+        let index = self.check_git(objects, &journal)?;
+        Ok(Plan { current, target, journal, index })
     }
 
     fn fork_target(&self, name: &str) -> Result<Checkpoint> {
@@ -146,9 +131,10 @@ impl Locked<'_> {
         Ok(destination)
     }
 
-    fn check_git(&self, objects: &Staging<'_>, journal: &ForkJournal, source: &Source) -> Result<()> {
+    /// Returns the index that the fork starts with.
+    fn check_git(&self, objects: &Staging<'_>, journal: &ForkJournal) -> Result<Option<Vouched>> {
         let destination = journal.destination();
-        let Some(worktree) = journal.worktree(self, &destination) else { return Ok(()) };
+        let Some(worktree) = journal.worktree(self, &destination) else { return Ok(None) };
         let cannot = |why: &str| {
             Error::new(
                 Code::FailedPrecondition,
@@ -172,15 +158,16 @@ impl Locked<'_> {
             ));
         }
         let mut needed = Vec::from_iter(worktree.state.head.commit.clone());
-        if worktree.state.staged() != source.staged {
-            let index = Index::load(objects, worktree.state)?
+        let hash = worktree.state.hash;
+        let mut index = Vouched::read(self.root(), hash).unwrap_or_else(|| Vouched::empty(hash));
+        if !index.has_entries_of(worktree.state) {
+            let wanted = Index::load(objects, worktree.state)?
                 .ok_or_else(|| cannot("the checkpoint's index is damaged"))?;
-            needed.extend(index.objects_beyond(
-                source.vouched.as_ref().map_or(&Index::empty(worktree.state.hash), Vouched::index),
-            ));
+            needed.extend(wanted.objects_beyond(index.index()));
+            index = index.with_entries_of(wanted);
         }
         match Git::new(self.home().environment(), self.root()).missing_objects(&needed)?[..] {
-            [] => Ok(()),
+            [] => Ok(Some(index)),
             _ => Err(cannot("Git no longer has the checkpoint's commit, or all that was staged in it")),
         }
     }

@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use backtrail_snapshot::RelPath;
+use backtrail_store::FolderCache;
 use serde::{Deserialize, Serialize};
 
 use super::{Checkpoint, Json, Ledger, Run};
@@ -95,7 +96,7 @@ impl Ledger<'_> {
         self.update_workspace(&WorkspaceRecord { retired: true, ..record.clone() })?;
         self.change("UPDATE workspaces SET head = NULL, watch = NULL WHERE id = ?", [record.id])?;
         self.change("DELETE FROM cursors WHERE workspace = ?", [record.id])?;
-        self.change("DELETE FROM folder_cache WHERE workspace = ?", [record.id])
+        Ok(FolderCache::new(self.0, record.id.0).clear()?)
     }
 
     pub fn all_heads(self) -> Result<Vec<CheckpointId>> {

@@ -43,6 +43,7 @@ pub(super) fn carry_out(
     // The workspace's own step is opened and swept last, so that its journal leads to all the others.
     let mut parts: Vec<_> = others.chain([own]).map(|planned| (planned, step_for(planned))).collect();
     parts.iter().try_for_each(|(planned, _)| planned.writer.ensure_indexes_unlocked())?;
+    own.writer.get_ready();
     open_journals(objects, &mut parts, operation)?;
     match write(objects, &parts) {
         Ok((step, after)) => {

@@ -5,9 +5,9 @@ use gix_config::file::{Metadata, includes, init};
 use gix_config::path::interpolate;
 use gix_config::{File, Source};
 
-use super::layout::read_regular;
 use super::{HashKind, Layout};
 use crate::Environment;
+use crate::os::read_regular;
 
 /// The few Git settings that a capture depends on.
 pub struct Config {
@@ -91,11 +91,7 @@ impl Config {
             strongest_first.iter().find_map(|file| file.string(key)).is_some_and(|set| set == value)
         };
         let user_excludes = match strongest_first.iter().find_map(|file| file.path("core.excludesFile")) {
-            Some(path) => {
-                // Even opening a pipe or a device has effects.
-                let path = path.interpolate(places).ok().map(|path| folder.join(path));
-                path.filter(|path| path.is_file()).and_then(|path| read_regular(&path))
-            }
+            Some(path) => path.interpolate(places).ok().and_then(|path| read_regular(&folder.join(path))),
             None => Some(user.default_excludes.clone()),
         };
         Self {

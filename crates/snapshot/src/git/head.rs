@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
-use super::layout::read_regular;
 use super::{Git, Layout};
+use crate::os::read_regular;
 use crate::printable;
 
 /// Git's own limit on references that point at references.

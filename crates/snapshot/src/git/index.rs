@@ -136,7 +136,7 @@ impl Index {
         groups.map(|stages| (stages[0].path(&self.0).as_bytes(), stages))
     }
 
-    fn entries_digest(&self) -> Option<ObjectId> {
+    pub(super) fn entries_digest(&self) -> Option<ObjectId> {
         const BATCH_BYTES: usize = 64 << 10;
         let mut hasher = blake3::Hasher::new();
         let mut batch = Vec::with_capacity(2 * BATCH_BYTES);

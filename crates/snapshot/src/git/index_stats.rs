@@ -6,10 +6,10 @@ use gix_index::entry::stat::Time;
 use gix_index::entry::{Stage, Stat as GitStat};
 use rustc_hash::FxHashMap;
 
-use super::{HashKind, Index, IndexFiles, Layout};
+use super::{HashKind, Index, IndexFiles, Layout, Repository};
 use crate::error::IoContext;
 use crate::os::{SECOND, Stat};
-use crate::{PathSet, Result, parallel, printable_path};
+use crate::{Result, printable_path};
 
 /// A repository's index as it was at one moment, which vouches for the files that have not changed since.
 pub struct Vouched {
@@ -18,15 +18,49 @@ pub struct Vouched {
 }
 
 impl Vouched {
-    /// Reads the index of the repository at `top`. Do this before looking at its files.
+    /// Reads the index of the repository at `top`.
     pub fn read(top: &Path, hash: HashKind) -> Option<Self> {
         let (files, index) = IndexFiles::read(&Layout::of(top)?.git_dir, hash).ok()??;
         Some(Self { index: index?, modified: files.modified })
     }
 
+    /// An index without entries.
+    pub fn empty(hash: HashKind) -> Self {
+        Self { index: Index::empty(hash), modified: 0 }
+    }
+
     /// The index.
     pub fn index(&self) -> &Index {
         &self.index
+    }
+
+    /// Whether it has the entries that `state` recorded.
+    pub fn has_entries_of(&self, state: &Repository) -> bool {
+        self.index.entries_digest() == state.staged()
+    }
+
+    /// Gives up its stat data for that of the files which were copied as they were known.
+    fn restate(mut self, copies: &Copies<'_>) -> Index {
+        for entry in self.index.0.entries_mut() {
+            entry.stat = copies.stat(&entry.stat, self.modified).unwrap_or_default();
+        }
+        self.index
+    }
+
+    /// Makes the entries those of `wanted`. Such as are the same in both keep their stat data.
+    pub fn with_entries_of(self, mut wanted: Index) -> Self {
+        for (entry, path) in wanted.0.entries_mut_with_paths() {
+            let known = self.index.0.entry_by_path_and_stage(path, Stage::Unconflicted);
+            let same = known.filter(|known| (known.id, known.mode) == (entry.id, entry.mode));
+            entry.stat = same.map(|known| known.stat).unwrap_or_default();
+        }
+        Self { index: wanted, ..self }
+    }
+
+    /// Writes this as the index of the new repository at `copy`, whose files were copied as `stamps` tell.
+    pub fn write_for_copy(self, copy: &Path, stamps: &[[Stat; 2]]) -> Result<()> {
+        let git_dir = Layout::of(copy).map_or_else(|| copy.join(".git"), |layout| layout.git_dir);
+        self.restate(&Copies::new(stamps)).write_in(&git_dir)
     }
 }
 
@@ -46,43 +80,11 @@ impl<'a> Copies<'a> {
 }
 
 impl Index {
-    /// Writes this as the index of the new repository at `copy`, whose files outside `differing` were copied, as
-    /// `stamps` tell, after `vouched` was read.
-    pub fn write_for_copy(
-        mut self,
-        copy: &Path,
-        vouched: Option<&Vouched>,
-        stamps: &[[Stat; 2]],
-        differing: &PathSet,
-    ) -> Result<()> {
-        let copies = Copies::new(stamps);
-        let stats = parallel::map(self.0.entries().len() > 256, self.0.entries(), |entry| {
-            let path = entry.path(&self.0);
-            let fresh =
-                vouched.filter(|_| !differing.covers(path)).and_then(|Vouched { index, modified }| {
-                    let known = index.0.entry_by_path_and_stage(path, Stage::Unconflicted)?;
-                    copies
-                        .stat(&known.stat, *modified)
-                        .filter(|_| (known.id, known.mode) == (entry.id, entry.mode))
-                });
-            Ok::<_, crate::Error>(fresh.unwrap_or_default())
-        })?;
-        self.0.entries_mut().iter_mut().zip(stats).for_each(|(entry, stat)| entry.stat = stat);
-        self.write_in(&Layout::of(copy).map_or_else(|| copy.join(".git"), |layout| layout.git_dir))
-    }
-
     /// Restates the stat data in the copied indexes of the repositories at `tops` by the copy's `stamps`.
     pub fn restamp(tops: impl Iterator<Item = (PathBuf, HashKind)>, stamps: &[[Stat; 2]]) -> Result<()> {
         let copies = Copies::new(stamps);
-        for (layout, Vouched { mut index, modified }) in
-            tops.filter_map(|(top, hash)| Layout::of(&top).zip(Vouched::read(&top, hash)))
-        {
-            for entry in index.0.entries_mut() {
-                entry.stat = copies.stat(&entry.stat, modified).unwrap_or_default();
-            }
-            index.write_in(&layout.git_dir)?;
-        }
-        Ok(())
+        let mut found = tops.filter_map(|(top, hash)| Layout::of(&top).zip(Vouched::read(&top, hash)));
+        found.try_for_each(|(layout, vouched)| vouched.restate(&copies).write_in(&layout.git_dir))
     }
 
     fn write_in(self, git_dir: &Path) -> Result<()> {

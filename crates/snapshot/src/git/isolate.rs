@@ -7,11 +7,10 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use super::layout::read_regular;
 use super::{Git, Head, Layout};
 use crate::copy::{Copier, Sharing, remove_all};
 use crate::error::IoContext;
-use crate::os::if_present;
+use crate::os::{if_present, read_regular};
 use crate::scan::DEEPEST_FOLDER;
 use crate::{Environment, PathSet, RelPath, Result, printable_path};
 

@@ -1,12 +1,9 @@
 use std::ffi::OsStr;
 use std::fs;
-use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Mode, OFlags};
-
-use crate::os::{Kind, Stat};
+use crate::os::{Kind, Stat, read_regular};
 
 /// Where a working folder's repository keeps its files.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,14 +51,4 @@ impl Layout {
 fn read_pointer(file: &Path, prefix: &[u8], base: &Path) -> Option<PathBuf> {
     let text = read_regular(file)?;
     base.join(OsStr::from_bytes(text.strip_prefix(prefix)?.trim_ascii_end())).canonicalize().ok()
-}
-
-/// A file's bytes, unless it is absent, unreadable, or something that could block a reader.
-pub(super) fn read_regular(file: &Path) -> Option<Vec<u8>> {
-    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let file = fs::File::from(rustix::fs::open(file, flags, Mode::empty()).ok()?);
-    let length = file.metadata().ok().filter(fs::Metadata::is_file)?.len();
-    let mut bytes = Vec::new();
-    bytes.try_reserve_exact(length as usize).ok()?;
-    file.take(length).read_to_end(&mut bytes).ok().map(|_| bytes)
 }

@@ -4,10 +4,9 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::layout::read_regular;
 use super::{Git, IndexFiles, Layout, Repository};
 use crate::error::IoContext;
-use crate::os::if_present;
+use crate::os::{if_present, read_regular};
 use crate::{Environment, Result, printable_path};
 
 /// A linked worktree that is being made. Until it is finished, it is locked with a reason that marks it as ours.

@@ -16,9 +16,10 @@ mod platform;
 mod stat;
 mod sync;
 
-use std::fs::File;
-use std::io;
-use std::path::PathBuf;
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
 
 #[cfg(target_os = "linux")]
 pub use btrfs::{probe_snapshot, snapshot};
@@ -91,6 +92,16 @@ pub enum SpawnError {
 pub(crate) fn copy_file(source: &File, dir: &Dir, name: &[u8], stat: &Stat) -> io::Result<File> {
     let copy = dir.create_file_with(name, stat.mode)?;
     copy_contents(source, &copy, stat.size).map(|()| copy)
+}
+
+/// A regular file's bytes, unless it is absent or unreadable. Even opening a pipe or a device has effects.
+pub fn read_regular(path: &Path) -> Option<Vec<u8>> {
+    let length = path.metadata().ok().filter(Metadata::is_file)?.len();
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path).ok()?;
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(length as usize + 1).ok()?;
+    // A bare file would be asked for its length again.
+    file.take(u64::MAX).read_to_end(&mut bytes).ok().map(|_| bytes)
 }
 
 /// Sets a modification time, given in nanoseconds since 1970.

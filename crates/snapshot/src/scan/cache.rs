@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use backtrail_store::FolderCache;
+use backtrail_store::{CacheRows, FolderCache};
 use bstr::BStr;
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::Seed;
 use super::zone::Zone;
-use crate::git::Repository;
+use crate::git::{DOT_GIT, Repository};
 use crate::tree::Tree;
 use crate::{RelPath, Result};
 
@@ -85,6 +85,12 @@ impl<'a> Row<'a> {
         })
     }
 
+    /// What this row of `folder` does not vouch for, as it had changed too recently or could not be read.
+    pub fn unsettled(&self, folder: &RelPath) -> impl Iterator<Item = RelPath> {
+        let names = self.names.iter().filter(|seen| seen.fingerprint == 0 && seen.name != DOT_GIT);
+        names.map(|seen| folder.join(seen.name)).chain((self.listing == 0).then(|| folder.clone()))
+    }
+
     pub fn seen(&self, name: &[u8]) -> Option<&Seen<'a>> {
         self.names.binary_search_by(|seen| (**seen.name).cmp(name)).ok().map(|position| &self.names[position])
     }
@@ -92,14 +98,16 @@ impl<'a> Row<'a> {
 
 /// The rows of one workspace: all read at once for a full scan, or one by one for a narrow one.
 pub enum Rows<'a> {
-    Loaded(FxHashMap<Vec<u8>, Vec<u8>>),
+    Loaded(CacheRows),
+    /// The root of a copy has another `.git`, so it has no row.
+    Seeded(&'a Seed),
     OnDemand(FolderCache<'a>),
 }
 
 impl<'a> Rows<'a> {
     pub fn new(cache: Option<FolderCache<'a>>, all: bool) -> Result<Self> {
         Ok(match cache {
-            None => Self::Loaded(FxHashMap::default()),
+            None => Self::Loaded(CacheRows::default()),
             Some(cache) if all => Self::Loaded(cache.load()?),
             Some(cache) => Self::OnDemand(cache),
         })
@@ -108,6 +116,7 @@ impl<'a> Rows<'a> {
     pub fn get(&self, folder: &RelPath) -> Result<Option<Cow<'_, [u8]>>> {
         Ok(match self {
             Self::Loaded(rows) => rows.get(folder.as_bytes()).map(Cow::from),
+            Self::Seeded(seed) => seed.row(folder).filter(|_| !folder.is_root()).map(Cow::from),
             Self::OnDemand(cache) => cache.get(folder.as_bytes())?.map(Cow::from),
         })
     }

@@ -313,6 +313,7 @@ impl Frame<'_> {
             repository: self.repository.as_ref().map(|repository| Box::new(repository.state.clone())),
             names,
         };
+        self.scanner.unsettled.lock().extend(row.unsettled(&self.path));
         if self.row != Some(&row) || self.scanner.is_of_a_copy() {
             let walked_before =
                 self.row.iter().flat_map(|before| &before.names).filter(|seen| seen.marks.walked);

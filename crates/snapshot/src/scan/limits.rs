@@ -85,7 +85,7 @@ fn with_stat(dir: Dir) -> io::Result<(Dir, Stat)> {
 
 /// Walks the folders that a scan would. What cannot be listed is left for the scan to report.
 fn count_under(mut frame: Frame<'_>) -> Result<()> {
-    let names = listing(&frame.dir).map_or(0, |names| names.len());
+    let names = frame.dir.names().map_or(0, |names| names.take(MOST_NAMES + 1).flatten().count());
     frame.scanner.count(&frame.path, names, 0)?;
     frame.settle_rules(|frame, name| matches!(frame.dir.stat(name), Ok(Some(_))))?;
     let enter = |name: &Vec<u8>| {

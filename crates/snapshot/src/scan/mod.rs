@@ -21,7 +21,8 @@ use backtrail_store::{CacheEdit, FolderCache, Staging};
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
-use self::cache::{Row, Rows};
+pub(crate) use self::cache::Row;
+use self::cache::Rows;
 use self::frame::Focus;
 pub use self::limits::Excess;
 use self::limits::Tally;
@@ -90,6 +91,8 @@ pub struct Scanned {
     pub tree: Tree,
     /// To be committed together with the tree's objects, or not at all.
     pub cache_edits: Vec<CacheEdit>,
+    /// What it looked at that may have been different at `settled_by`.
+    pub unsettled: Vec<RelPath>,
     /// Whether it walked a folder that a watcher which began before may have skipped.
     pub entered_unwatched: bool,
 }
@@ -103,6 +106,7 @@ struct Scanner<'a> {
     user_config: OnceLock<UserConfig>,
     trusts_listings: bool,
     cache_edits: Mutex<Vec<CacheEdit>>,
+    unsettled: Mutex<Vec<RelPath>>,
     tally: Tally,
     /// A file has gained a second name, so its other names may have changed unnoticed.
     met_new_hard_link: AtomicBool,
@@ -126,7 +130,7 @@ impl Scan<'_> {
             Scope::Everything | Scope::Copied { .. } => Focus::all(),
         };
         let rows = match self.scope {
-            Scope::Copied { seed, .. } => seed.inner_rows(),
+            Scope::Copied { seed, .. } => Rows::Seeded(seed),
             _ => Rows::new(cache, focus.all)?,
         };
         let mut scanner = Scanner::new(self, rows, dir.is_local());
@@ -138,6 +142,7 @@ impl Scan<'_> {
         Ok(Scanned {
             tree,
             cache_edits: scanner.cache_edits.into_inner(),
+            unsettled: scanner.unsettled.into_inner(),
             entered_unwatched: scanner.entered_unwatched.into_inner(),
         })
     }
@@ -153,6 +158,7 @@ impl<'a> Scanner<'a> {
             user_config: OnceLock::new(),
             trusts_listings,
             cache_edits: Mutex::default(),
+            unsettled: Mutex::default(),
             tally: Tally::default(),
             met_new_hard_link: AtomicBool::new(false),
             // Without the previous tree, there is no telling which folders were skipped before.

@@ -86,6 +86,7 @@ impl LiveRepository {
         let excludes = OnceLock::new();
         let own_folders = [&layout.git_dir, &layout.common_dir]
             .into_iter()
+            // Settles the usual case without parsing a path.
             .filter(|folder| !folder.ends_with(".git"))
             .filter_map(|folder| RelPath::parse(folder.strip_prefix(scan.root).ok()?))
             .filter(|path| path.names().all(|name| name != DOT_GIT))

@@ -6,13 +6,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::time::SystemTime;
 
 use backtrail_store::Staging;
-use parking_lot::Mutex;
 
+use super::donor::DonorFolder;
 use super::inspect::name_taken;
 use crate::error::IoContext;
-use crate::os::{self, Dir, Kind, Stat, SyncBatch};
+use crate::os::{Dir, Stat, SyncBatch};
 use crate::tree::{Entry, File, Node};
-use crate::{Error, PathSet, Progress, RelPath, Result, parallel};
+use crate::{Error, Progress, RelPath, Result, parallel};
 
 /// Nothing that it makes can be read by others before it has its final mode.
 #[derive(Clone, Copy)]
@@ -26,37 +26,7 @@ pub struct Builder<'a> {
     /// The modification time for files, if not the present.
     pub stamp: Option<SystemTime>,
     /// The same folder in a workspace that may hold the same files.
-    pub donor: Option<Donor<'a>>,
-    /// Gathers the stat of each file that the donor gave, with that of its copy.
-    pub stamps: Option<&'a Mutex<Vec<[Stat; 2]>>>,
-}
-
-/// A folder whose files can be copied, which is much faster than unpacking them.
-#[derive(Clone, Copy)]
-pub struct Donor<'a> {
-    /// The folder.
-    pub dir: &'a Dir,
-    /// Where a scan found it to differ from what is being built.
-    pub differing: &'a PathSet,
-    /// When that scan began.
-    pub scanned_at: i64,
-}
-
-impl Donor<'_> {
-    fn has(self, name: &[u8]) -> bool {
-        !self.differing.child(name).is_everything()
-    }
-
-    /// Copies `name` into `file`, and returns the original's stat if it has provably not changed since the scan.
-    fn give(self, name: &[u8], size: u64, file: &fs::File) -> Option<Stat> {
-        let copy = || {
-            let original = self.dir.open_to_copy(name)?;
-            os::copy_contents(&original, file, size)?;
-            Stat::of_file(&original)
-        };
-        let stat = self.has(name).then(copy)?.ok()?;
-        (stat.kind == Kind::File && stat.size == size && stat.is_settled_at(self.scanned_at)).then_some(stat)
-    }
+    pub donor: Option<&'a DonorFolder<'a>>,
 }
 
 impl Builder<'_> {
@@ -78,13 +48,8 @@ impl Builder<'_> {
                 let inner = creating(dir.create_folder(name), path)?;
                 let node = Node::load(self.objects, folder.tree.id).map_err(|error| error.at(path))?;
                 let entries: Vec<_> = node.iter().collect();
-                let source =
-                    self.donor.filter(|donor| donor.has(name)).and_then(|donor| donor.dir.folder(name).ok());
-                let donor = self.donor.zip(source.as_ref()).map(|(donor, dir)| Donor {
-                    dir,
-                    differing: donor.differing.child(name),
-                    ..donor
-                });
+                let donor = self.donor.and_then(|donor| donor.inner(self.objects, name, path));
+                let donor = donor.as_ref();
                 let build = |&(name, entry): &(&[u8], &Entry)| {
                     Builder { donor, ..self }.build(&inner, name, &path.join(name), entry)
                 };
@@ -104,9 +69,9 @@ impl Builder<'_> {
         };
         dir.hand_over(name, self.owner);
         made.set_permissions(Permissions::from_mode(mode.into())).doing("set the mode of", path)?;
-        if let Some((stamps, original)) = self.stamps.zip(original) {
+        if let Some((donor, original)) = self.donor.zip(original) {
             let copy = Stat::of_file(&made).doing("read", path)?;
-            stamps.lock().push([original, copy]);
+            donor.stamps.lock().push([original, copy]);
         }
         self.unsynced.map_or(Ok(()), |batch| batch.add(made)).doing("sync", path)
     }
@@ -114,7 +79,7 @@ impl Builder<'_> {
     /// Returns the stat of the donor's file, if that was used.
     fn write(self, name: &[u8], path: &RelPath, stored: &File, file: &mut fs::File) -> Result<Option<Stat>> {
         if let Some(donor) = self.donor {
-            if let Some(original) = donor.give(name, stored.size, file) {
+            if let Some(original) = donor.give(name, stored, file) {
                 return Ok(Some(original));
             }
             file.set_len(0).and_then(|()| file.rewind()).doing("write", path)?;

@@ -188,9 +188,6 @@ impl Writer<'_> {
             };
             Ok(parallel::map(large, &group.swaps, check)?.concat())
         })?;
-        if large {
-            parallel::expect_waiting();
-        }
         Ok(found.concat())
     }
 }

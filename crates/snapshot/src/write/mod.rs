@@ -10,6 +10,7 @@
 //! After a crash, the journal alone is enough to sweep.
 
 mod build;
+mod donor;
 mod index;
 mod inspect;
 mod new_folder;
@@ -22,7 +23,7 @@ use std::sync::atomic::AtomicBool;
 
 use backtrail_store::Staging;
 
-pub use self::build::Donor;
+pub use self::donor::Donor;
 use self::index::IndexSwap;
 use self::inspect::Inspector;
 pub use self::new_folder::{Filled, NewFolder};
@@ -160,6 +161,13 @@ impl<'a> Writer<'a> {
         // Naming a folder would name all that is in it; naming something inside it only leads there.
         let inside = self.modes.iter().map(|change| change.path.join(crate::git::DOT_GIT));
         self.swapped_paths().cloned().chain(inside).collect()
+    }
+
+    /// Starts, in the background, the threads that [`Writer::apply`] will have waiting for the disk.
+    pub fn get_ready(&self) {
+        if self.is_large() {
+            parallel::expect_waiting();
+        }
     }
 
     fn is_large(&self) -> bool {

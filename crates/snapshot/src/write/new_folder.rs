@@ -6,7 +6,8 @@ use std::time::{Duration, SystemTime};
 use backtrail_store::{ObjectId, Staging};
 use parking_lot::Mutex;
 
-use super::build::{Builder, Donor};
+use super::build::Builder;
+use super::donor::{Donor, DonorFolder};
 use super::sweep::{is_half_written, open_up};
 use crate::error::IoContext;
 use crate::git::DOT_GIT;
@@ -40,17 +41,17 @@ pub struct Filled {
 
 impl NewFolder<'_> {
     /// Writes the files, without waiting for the disk, and says how they were stamped.
-    pub fn fill(&self, donor: Option<Donor<'_>>, progress: &Progress) -> Result<Filled> {
+    pub fn fill(&self, donor: Donor<'_>, progress: &Progress) -> Result<Filled> {
         let _writing = progress.begin(Activity::Writing);
         let (dir, node) = self.open()?;
         let stamp = os::now() - BACKDATING.as_nanos() as i64;
         let stamps = Mutex::default();
+        let donor = DonorFolder::top(donor, self.objects, &stamps);
         let builder = Builder {
-            stamps: Some(&stamps),
             objects: self.objects,
             progress,
             unsynced: None,
-            donor,
+            donor: Some(&donor),
             owner: dir.own_stat().doing("read", printable_path(self.root))?.owner,
             stamp: Some(SystemTime::UNIX_EPOCH + Duration::from_nanos(stamp as u64)),
         };
@@ -58,6 +59,7 @@ impl NewFolder<'_> {
         parallel::map(node.totals().files > 32, &entries, |&(name, entry)| {
             builder.build(&dir, name, &RelPath::root().join(name), entry)
         })?;
+        drop(donor);
         Ok(Filled { modified: stamp, stamps: stamps.into_inner() })
     }
 

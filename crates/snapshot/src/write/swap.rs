@@ -88,7 +88,6 @@ impl Writer<'_> {
             owner,
             stamp: None,
             donor: None,
-            stamps: None,
         };
         swap.new.iter().try_for_each(|new| builder.build(dir, &swap.names.temporary, &swap.path, new))
     }
