@@ -1,7 +1,6 @@
 //! The threads that scans and writes share.
 
 use std::cell::Cell;
-use std::num::NonZero;
 use std::sync::LazyLock;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -42,7 +41,7 @@ struct Pool {
 impl Pool {
     fn start() -> Option<Self> {
         os::reserve_descriptors();
-        let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        let cores = os::cores();
         // A cap on memory counts each stack in full, and the work itself needs most of it.
         let affordable = os::memory_cap().map_or(usize::MAX, |cap| (cap / 4 / STACK_BYTES as u64) as usize);
         if cores.min(affordable) < 2 {
@@ -87,6 +86,11 @@ fn spawn(worker: ThreadBuilder) -> io::Result<JoinHandle<()>> {
 /// It needs a stack as large as a main thread's.
 pub fn lend_this_thread() {
     IS_LENT.set(true);
+}
+
+/// Starts the threads, if they will be `worth_it`, so that they are running by the time there is work.
+pub(crate) fn get_ready(worth_it: bool) {
+    Pool::get(worth_it);
 }
 
 /// Gets ready, in the background, for work that mostly waits for the disk.

@@ -84,15 +84,27 @@ impl PathSet {
     /// The fewest paths that stand for the set.
     pub fn paths(&self) -> Vec<RelPath> {
         let mut paths = Vec::new();
-        self.gather(RelPath::root(), &mut paths);
+        self.gather(RelPath::root(), &mut paths, Self::is_everything);
         paths
     }
 
-    fn gather(&self, here: RelPath, paths: &mut Vec<RelPath>) {
-        self.children.iter().for_each(|(name, set)| set.gather(here.join(name), paths));
-        if self.whole {
+    /// The folders that lead to those paths.
+    pub(crate) fn folders(&self) -> Vec<RelPath> {
+        let mut folders = Vec::new();
+        self.gather(RelPath::root(), &mut folders, |set| !set.children.is_empty());
+        folders
+    }
+
+    fn gather(&self, here: RelPath, paths: &mut Vec<RelPath>, wanted: fn(&Self) -> bool) {
+        self.children.iter().for_each(|(name, set)| set.gather(here.join(name), paths, wanted));
+        if wanted(self) {
             paths.push(here);
         }
+    }
+
+    /// The number of [`PathSet::paths`].
+    pub(crate) fn count(&self) -> usize {
+        self.children.values().map(Self::count).sum::<usize>() + usize::from(self.whole)
     }
 }
 

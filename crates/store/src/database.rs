@@ -1,6 +1,5 @@
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
@@ -13,10 +12,10 @@ use crate::{Error, Quotas, Result};
 pub const FORMAT_VERSION: u32 = 1;
 
 /// "BTRL", so that `file` and we can tell this database from any other.
-const APPLICATION_ID: u32 = 0x4254_524c;
+pub(crate) const APPLICATION_ID: u32 = 0x4254_524c;
 pub(crate) const PAGE_SIZE: u32 = 8192;
-/// The first process to open the database reads the whole log, so the log is kept about this short.
-const LOG_PAGES: u32 = 384;
+/// Until it writes, a connection keeps only this many pages. Reading into memory in use beats reading into new.
+const READING_PAGES: u32 = 24;
 /// Long enough to outlast any one commit of another process.
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -45,8 +44,7 @@ impl Commit {
 pub struct Store {
     connection: ReentrantMutex<Connection>,
     path: PathBuf,
-    /// In pages.
-    longest_log: AtomicU32,
+    pub(crate) log_is_left_to_others: AtomicBool,
 }
 
 impl Store {
@@ -83,7 +81,7 @@ impl Store {
         if found > FORMAT_VERSION {
             return Err(Error::NewerFormat { path: store.path, found });
         }
-        Ok(store)
+        store.batch(&format!("PRAGMA cache_size = {READING_PAGES}")).map(|()| store)
     }
 
     fn connect(path: &Path, flags: OpenFlags) -> Result<Self> {
@@ -100,7 +98,7 @@ impl Store {
         Ok(Self {
             connection: ReentrantMutex::new(connection),
             path: path.to_owned(),
-            longest_log: LOG_PAGES.into(),
+            log_is_left_to_others: false.into(),
         })
     }
 
@@ -117,11 +115,6 @@ impl Store {
     /// A number that changes whenever another connection commits.
     pub fn version(&self) -> Result<i64> {
         self.one("PRAGMA data_version", (), |row| row.get(0))
-    }
-
-    /// Lets the log grow longer, because a process that stays will call [`Store::shorten_log`] when nobody waits.
-    pub fn leave_log_to_others(&self) {
-        self.longest_log.store(4 * LOG_PAGES, Relaxed);
     }
 
     /// Runs `body` as one transaction, which is rolled back if it fails.
@@ -163,38 +156,6 @@ impl Store {
         let value = body()?;
         self.execute("COMMIT", ())?;
         Ok(value)
-    }
-
-    /// Moves a long log into the database and starts it afresh.
-    pub fn shorten_log(&self) -> Result<()> {
-        if self.log_frames("NOOP")?.0 < i64::from(self.longest_log.load(Relaxed)) {
-            Ok(())
-        } else {
-            self.empty_log(true)
-        }
-    }
-
-    /// How many frames the log has, and how many of them are in the database after a checkpoint in this `mode`.
-    fn log_frames(&self, mode: &str) -> Result<(i64, i64)> {
-        self.one(&format!("PRAGMA wal_checkpoint({mode})"), (), |row| Ok((row.get(1)?, row.get(2)?)))
-    }
-
-    /// With `keep_room`, the file stays long enough for later commits to need no new blocks.
-    pub(crate) fn empty_log(&self, keep_room: bool) -> Result<()> {
-        if keep_room && self.log_frames("NOOP")?.0 <= 1 {
-            return Ok(());
-        }
-        self.file_names()?;
-        let (logged, moved) = self.log_frames("PASSIVE")?;
-        if moved < logged {
-            return Ok(());
-        }
-        // Only a write restarts the log, and a later process would not know that it may. Restarting also
-        // beats truncating: syncing a file in place is several times faster than syncing one that grew.
-        self.batch(&format!(
-            "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = {}; PRAGMA application_id = {APPLICATION_ID}",
-            if keep_room { 2 * LOG_PAGES * PAGE_SIZE } else { 0 }
-        ))
     }
 
     /// Runs one statement and returns the number of rows that it changed.

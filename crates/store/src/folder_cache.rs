@@ -1,6 +1,6 @@
 use rustc_hash::FxHashMap;
 
-use crate::{ObjectId, Result, Store};
+use crate::{ObjectId, Result, Staging, Store};
 
 /// The rows that the workspace `?1` has on loan: those that its lender has not written since.
 const BORROWED: &str =
@@ -42,9 +42,23 @@ impl<'a> FolderCache<'a> {
 
     /// One folder's row.
     pub fn get(&self, path: &[u8]) -> Result<Option<Vec<u8>>> {
-        let find = |sql: &str| self.store.first(sql, (self.workspace, path), |row| row.get(0));
-        match find("SELECT data FROM folder_cache WHERE workspace = ? AND path = ?")? {
-            None => find(&format!("SELECT data {BORROWED} AND path = ?2")),
+        Ok(self.with_node(path)?.map(|(_, data)| data))
+    }
+
+    /// The rows of these `folders`. The nodes that they describe are fetched ahead into `objects`.
+    pub fn load_some(&self, folders: Vec<Vec<u8>>, objects: &Staging<'_>) -> Result<CacheRows> {
+        let load = |path: Vec<u8>| {
+            let found = self.with_node(&path)?.inspect(|(node, _)| objects.fetch_ahead(*node));
+            Ok(found.map(|(_, data)| (path, data)))
+        };
+        self.store.read(|| folders.into_iter().map(load).filter_map(Result::transpose).collect())
+    }
+
+    fn with_node(&self, path: &[u8]) -> Result<Option<(ObjectId, Vec<u8>)>> {
+        let find =
+            |sql: &str| self.store.first(sql, (self.workspace, path), |row| Ok((row.get(0)?, row.get(1)?)));
+        match find("SELECT tree, data FROM folder_cache WHERE workspace = ? AND path = ?")? {
+            None => find(&format!("SELECT tree, data {BORROWED} AND path = ?2")),
             own => Ok(own),
         }
     }

@@ -45,13 +45,13 @@ impl fmt::Debug for ObjectId {
     }
 }
 
-/// Hexadecimal in text formats, 32 raw bytes in binary ones.
+/// Hexadecimal in text formats. In binary ones a byte string, since an array would go byte by byte.
 impl Serialize for ObjectId {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if serializer.is_human_readable() {
             serializer.collect_str(self)
         } else {
-            self.0.serialize(serializer)
+            serializer.serialize_bytes(&self.0)
         }
     }
 }
@@ -62,7 +62,7 @@ impl<'de> Deserialize<'de> for ObjectId {
             let hex = String::deserialize(deserializer)?;
             blake3::Hash::from_hex(hex).map(Self::from).map_err(serde::de::Error::custom)
         } else {
-            Deserialize::deserialize(deserializer).map(Self)
+            <&[u8]>::deserialize(deserializer)?.try_into().map(Self).map_err(serde::de::Error::custom)
         }
     }
 }

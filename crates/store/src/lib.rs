@@ -10,6 +10,7 @@ mod error;
 mod folder_cache;
 mod id;
 mod lock;
+mod log;
 mod names;
 mod object;
 mod packing;

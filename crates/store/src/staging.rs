@@ -14,6 +14,7 @@ const BATCH_BYTES: usize = 8 << 20;
 /// With this much waiting, threads stop producing until it is written.
 const BACKLOG_BYTES: usize = 3 * BATCH_BYTES;
 
+const SIZEABLE_COMMIT: usize = 16 << 10;
 const LARGE_COMMIT: usize = 512 << 10;
 /// Decoded objects are forgotten once they stand for this many bytes.
 const DECODED_BYTES: usize = 4 << 20;
@@ -26,6 +27,8 @@ pub struct Staging<'a> {
     overflow: Overflow,
     pending: Mutex<Pending>,
     decoded: Mutex<Decoded>,
+    /// Each is kept for one read.
+    fetched: Mutex<FxHashMap<ObjectId, Encoded>>,
     distrusts_store: AtomicBool,
     /// An empty store is not worth asking what it holds.
     store_was_empty: OnceLock<bool>,
@@ -62,6 +65,7 @@ impl<'a> Staging<'a> {
             overflow: Overflow::Store(quotas),
             pending: Mutex::default(),
             decoded: Mutex::default(),
+            fetched: Mutex::default(),
             distrusts_store: false.into(),
             store_was_empty: OnceLock::new(),
         }
@@ -115,6 +119,8 @@ impl<'a> Staging<'a> {
         encode: fn(&[u8]) -> Encoded,
         repair: bool,
     ) -> Result<()> {
+        // It costs less to stage than to ask for.
+        let is_whole_node = entries > 0;
         let object = if bytes.len() > LARGEST_WHOLE {
             // A stored list does not vouch for its chunks: a failed capture may have left only some.
             let stage_chunk = |chunk| {
@@ -123,7 +129,7 @@ impl<'a> Staging<'a> {
             };
             let chunks: Vec<_> = chunks_of(bytes).map(stage_chunk).collect::<Result<_>>()?;
             Encoded::chunk_list(&chunks, bytes.len())
-        } else if !repair && self.is_known(id)? {
+        } else if !repair && (self.is_at_hand(id) || (!is_whole_node && self.is_stored(id)?)) {
             return Ok(());
         } else {
             encode(bytes)
@@ -140,11 +146,12 @@ impl<'a> Staging<'a> {
         if waiting >= BATCH_BYTES { self.spill(waiting >= BACKLOG_BYTES) } else { Ok(()) }
     }
 
-    /// Saves compressing what is already held. Not worth waiting for while another thread writes a batch.
-    fn is_known(&self, id: ObjectId) -> Result<bool> {
-        if self.pending.lock().objects.contains_key(&id) {
-            return Ok(true);
-        }
+    fn is_at_hand(&self, id: ObjectId) -> bool {
+        self.pending.lock().objects.contains_key(&id) || self.decoded.lock().values.contains_key(&id)
+    }
+
+    /// Saves compressing what is already held. Not worth waiting for while another thread has the store.
+    fn is_stored(&self, id: ObjectId) -> Result<bool> {
         match self.store.try_take_turn() {
             Some(_turn)
                 if !self
@@ -200,6 +207,10 @@ impl<'a> Staging<'a> {
         body: impl FnOnce() -> std::result::Result<T, E>,
     ) -> std::result::Result<T, E> {
         let batch = std::mem::take(&mut *self.pending.lock());
+        if keep_room && (SIZEABLE_COMMIT..LARGE_COMMIT).contains(&batch.bytes) {
+            // Without the room, the commit is only slower.
+            database.make_room_in_log().ok();
+        }
         let written = if batch.abandoned {
             Err(Error::Abandoned.into())
         } else {
@@ -288,9 +299,21 @@ impl<'a> Staging<'a> {
         self.stream(id, |_| Ok(()))
     }
 
+    /// Spares the next read of `id` its turn at the store. That read is left to meet any failure.
+    pub(crate) fn fetch_ahead(&self, id: ObjectId) {
+        if !self.is_at_hand(id)
+            && let Ok(Some(object)) = self.store.encoded_object(id)
+        {
+            self.fetched.lock().insert(id, object);
+        }
+    }
+
     fn find(&self, id: ObjectId) -> Result<Encoded> {
         if let Some(object) = self.pending.lock().objects.get(&id) {
             return Ok(object.clone());
+        }
+        if let Some(object) = self.fetched.lock().remove(&id) {
+            return Ok(object);
         }
         let mut found = self.store.encoded_object(id)?;
         if let (None, Overflow::Temporary(cell)) = (&found, &self.overflow)

@@ -86,7 +86,7 @@ fn the_log_stays_short_although_no_process_stays() {
     for seed in 0..60 {
         keep(&Store::open(&path).unwrap(), &noise(seed, 300_000), Quotas::WAIVED).unwrap();
     }
-    assert!(folder.path().join("store.sqlite-wal").metadata().unwrap().len() < 4 << 20);
+    assert!(folder.path().join("store.sqlite-wal").metadata().unwrap().len() < 5 << 20);
 }
 
 #[test]

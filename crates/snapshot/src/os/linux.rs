@@ -95,6 +95,11 @@ pub fn reserve_descriptors() {
     rustix::io::fcntl_dupfd_cloexec(io::stderr(), 255).ok();
 }
 
+/// The cores that this process may use. The standard library would also read its control group's files, slowly.
+pub fn cores() -> usize {
+    rustix::thread::sched_getaffinity(None).map_or(1, |cores| cores.count() as usize)
+}
+
 /// Moves `thread` to another core than the caller's. In a virtual machine, the kernel takes idle cores for busy, and
 /// would leave both threads on this one for several milliseconds.
 pub fn move_off_this_core(thread: &JoinHandle<()>) {

@@ -33,7 +33,7 @@ pub(crate) use inotify::Notifier;
 pub(crate) use platform::Notifier;
 pub use platform::close_inherited_descriptors;
 pub(crate) use platform::{
-    clone_file, copy_contents, has_writer, move_off_this_core, probe_clone, reserve_descriptors,
+    clone_file, copy_contents, cores, has_writer, move_off_this_core, probe_clone, reserve_descriptors,
 };
 #[cfg(not(target_os = "linux"))]
 pub use platform::{probe_snapshot, snapshot, spawn_covered};

@@ -122,4 +122,8 @@ impl AsFd for Notifier {
     }
 }
 
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, std::num::NonZero::get)
+}
+
 pub fn move_off_this_core(_thread: &std::thread::JoinHandle<()>) {}

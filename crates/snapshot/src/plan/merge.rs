@@ -169,7 +169,10 @@ impl Merger<'_> {
             }
             _ => model.mode,
         };
-        let tree = if live.is_some() && node == nodes[2] { model.tree } else { node.save(objects)? };
+        let known = |folder: Option<&Folder>, its: &Node| Some(folder.filter(|_| node == *its)?.tree);
+        let tree = known(live, &nodes[2])
+            .or_else(|| known(wanted, &nodes[1]))
+            .map_or_else(|| node.save(objects), Ok)?;
         Ok(Some(Entry::Folder(Folder { tree, mode, ignored: model.ignored })))
     }
 

@@ -2,15 +2,19 @@
 
 use std::borrow::Cow;
 
-use backtrail_store::{CacheRows, FolderCache};
+use backtrail_store::{CacheRows, FolderCache, Staging};
 use bstr::BStr;
 use serde::{Deserialize, Serialize};
 
 use super::Seed;
+use super::frame::Focus;
 use super::zone::Zone;
 use crate::git::{DOT_GIT, Repository};
 use crate::tree::Tree;
 use crate::{RelPath, Result};
+
+const FEW_FILES: u64 = 400;
+const FEW_BYTES: u64 = 16 << 20;
 
 /// What the last scan saw in one folder. A fingerprint of zero never matches.
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -76,6 +80,11 @@ impl<'a> Row<'a> {
         bytes
     }
 
+    /// Whether the folder is looked through before threads would have started.
+    pub fn is_small(&self) -> bool {
+        self.tree.totals.files.max(self.names.len() as u64) < FEW_FILES && self.tree.totals.bytes < FEW_BYTES
+    }
+
     /// The marks that the folder has in its parent's row.
     pub fn marks(&self) -> Marks {
         self.names.iter().fold(Marks { walked: true, ..Marks::default() }, |all, seen| Marks {
@@ -96,28 +105,36 @@ impl<'a> Row<'a> {
     }
 }
 
-/// The rows of one workspace: all read at once for a full scan, or one by one for a narrow one.
+/// The rows of one workspace.
 pub enum Rows<'a> {
-    Loaded(CacheRows),
+    /// Those that were read at once, and the cache if it may have others.
+    Loaded(CacheRows, Option<FolderCache<'a>>),
     /// The root of a copy has another `.git`, so it has no row.
     Seeded(&'a Seed),
-    OnDemand(FolderCache<'a>),
 }
 
 impl<'a> Rows<'a> {
-    pub fn new(cache: Option<FolderCache<'a>>, all: bool) -> Result<Self> {
-        Ok(match cache {
-            None => Self::Loaded(CacheRows::default()),
-            Some(cache) if all => Self::Loaded(cache.load()?),
-            Some(cache) => Self::OnDemand(cache),
+    pub fn none() -> Self {
+        Self::Loaded(CacheRows::default(), None)
+    }
+
+    /// Reads what a scan of `focus` is sure to need. Threads that took turns at the store would be no faster than one.
+    pub fn load(cache: FolderCache<'a>, focus: Focus<'_>, objects: &Staging<'_>) -> Result<Self> {
+        Ok(if focus.all {
+            Self::Loaded(cache.load()?, None)
+        } else {
+            let folders = focus.paths.folders().iter().map(|folder| folder.as_bytes().to_vec()).collect();
+            Self::Loaded(cache.load_some(folders, objects)?, Some(cache))
         })
     }
 
     pub fn get(&self, folder: &RelPath) -> Result<Option<Cow<'_, [u8]>>> {
         Ok(match self {
-            Self::Loaded(rows) => rows.get(folder.as_bytes()).map(Cow::from),
+            Self::Loaded(rows, rest) => match (rows.get(folder.as_bytes()), rest) {
+                (None, Some(cache)) => cache.get(folder.as_bytes())?.map(Cow::from),
+                (row, _) => row.map(Cow::from),
+            },
             Self::Seeded(seed) => seed.row(folder).filter(|_| !folder.is_root()).map(Cow::from),
-            Self::OnDemand(cache) => cache.get(folder.as_bytes())?.map(Cow::from),
         })
     }
 }

@@ -22,10 +22,8 @@ use crate::{RelPath, Result, parallel, printable_path};
 /// The pauses between tries at a file that changes while it is read.
 const PAUSES_MS: [u64; 6] = [0, 0, 1, 2, 5, 12];
 
-/// A known folder with less than this is looked through before threads would have started.
-const FEW_FILES: u64 = 400;
-const FEW_BYTES: u64 = 16 << 20;
-const FEW_CHANGES: usize = 2;
+/// A name, with what the last scan saw of it.
+type Listed<'a> = (&'a [u8], Option<&'a Seen<'a>>);
 
 /// What became of one name.
 struct Found {
@@ -72,7 +70,7 @@ impl Frame<'_> {
     /// Scans the folder, and returns its tree with the marks that pass up to its parent.
     fn walk(mut self, listing: Option<&[Vec<u8>]>, mut focus: Focus<'_>) -> Result<(Tree, Marks)> {
         let row = self.row;
-        let names: Vec<(&[u8], Option<&Seen<'_>>)> = match listing {
+        let names: Vec<Listed<'_>> = match listing {
             None => {
                 row.iter().flat_map(|row| &row.names).map(|seen| (seen.name.as_bytes(), Some(seen))).collect()
             }
@@ -94,52 +92,57 @@ impl Frame<'_> {
         let rules_changed = row.is_none_or(|row| row.rules.inside != self.rules.inside);
         focus.all |= rules_changed;
 
-        let task = |&(name, seen): &(_, Option<&Seen<'_>>)| {
-            let paths = focus.paths.child(name);
-            let focus = Focus { paths, all: focus.all || paths.is_everything() || seen.is_none() };
-            // Such a verdict is reached again even if the stat holds.
-            let stale =
-                rules_changed || seen.is_some_and(|seen| self.tracking_changed && seen.marks.uses_index);
-            let due =
-                focus.all || stale || !paths.is_empty() || seen.is_some_and(|seen| seen.marks.unwatchable);
-            due.then_some((focus, stale))
+        // Such a verdict is reached again even if the stat holds.
+        let is_stale = |seen: &Seen<'_>| rules_changed || (self.tracking_changed && seen.marks.uses_index);
+        let is_due = |&(name, seen): &Listed<'_>| {
+            focus.all
+                || seen.is_none_or(|seen| is_stale(seen) || seen.marks.unwatchable)
+                || !focus.paths.child(name).is_empty()
         };
-        let is_slow = |(_, seen): &&(_, Option<&Seen<'_>>)| seen.is_none_or(|seen| seen.marks.walked);
-        let is_small = |row: &Row<'_>| {
-            row.tree.totals.files.max(names.len() as u64) < FEW_FILES && row.tree.totals.bytes < FEW_BYTES
-        };
-        let worth_threads = if row.is_some_and(is_small)
-            && names.iter().filter(|(_, seen)| seen.is_none()).nth(1).is_none()
-        {
-            false
-        } else if focus.all {
-            names.len() > 128 || names.iter().filter(is_slow).nth(1).is_some()
-        } else {
-            focus.paths.names().nth(FEW_CHANGES).is_some()
-                || names
-                    .iter()
-                    .filter(|(_, seen)| seen.is_some_and(|seen| seen.marks.unwatchable))
-                    .nth(16)
-                    .is_some()
-        };
-        let found = parallel::map(worth_threads, &names, |item @ &(name, seen)| match task(item) {
-            Some((focus, stale)) if stale || !seen.is_some_and(|seen| self.is_untouched(seen)) => {
-                self.examine(name, seen, focus)
+        let due: Vec<_> = (0..names.len()).filter(|&position| is_due(&names[position])).collect();
+        let examined = parallel::map(self.is_worth_threads(&names, due.len(), focus), &due, |&position| {
+            match names[position] {
+                (_, Some(seen)) if !is_stale(seen) && self.is_untouched(seen) => {
+                    Ok(Some(Found::as_before(seen)))
+                }
+                (name, seen) => {
+                    let paths = focus.paths.child(name);
+                    self.examine(
+                        name,
+                        seen,
+                        Focus { paths, all: focus.all || paths.is_everything() || seen.is_none() },
+                    )
+                }
             }
-            _ => Ok(seen.map(Found::as_before)),
         })?;
-        let is_as_before = |((_, seen), found): (&(_, Option<&Seen<'_>>), &Option<Found>)| {
-            seen.zip(found.as_ref()).is_some_and(|(seen, found)| found.is_as(seen))
+        let is_as_before = |(&position, found): (&usize, &Option<Found>)| {
+            names[position].1.zip(found.as_ref()).is_some_and(|(seen, found)| found.is_as(seen))
         };
         if let Some(row) = row.filter(|row| (row.rules, row.index) == (self.rules, self.index_fingerprint()))
             && listing.is_none()
-            && names.iter().zip(&found).all(is_as_before)
+            && due.iter().zip(&examined).all(is_as_before)
         {
             return Ok((row.tree, row.marks()));
         }
-        self.assemble(
-            names.iter().zip(found).filter_map(|(&(name, _), found)| Some((name, found?))).collect(),
-        )
+        let mut examined = due.into_iter().zip(examined).peekable();
+        let mut found = Vec::with_capacity(names.len());
+        found.extend(names.into_iter().enumerate().filter_map(|(position, (name, seen))| {
+            let fresh = examined.next_if(|next| next.0 == position);
+            Some((name, fresh.map_or_else(|| seen.map(Found::as_before), |fresh| fresh.1)?))
+        }));
+        self.assemble(found)
+    }
+
+    /// Whether to share out the `due` ones among these `names`.
+    fn is_worth_threads(&self, names: &[Listed<'_>], due: usize, focus: Focus<'_>) -> bool {
+        let several = |test: fn(&&Listed<'_>) -> bool| names.iter().filter(test).nth(1).is_some();
+        if self.row.is_some_and(Row::is_small) && !several(|(_, seen)| seen.is_none()) {
+            false
+        } else if focus.all {
+            due > 128 || several(|(_, seen)| seen.is_none_or(|seen| seen.marks.walked))
+        } else {
+            due > 16 || self.scanner.is_broad
+        }
     }
 
     /// Works out the rules that hold inside the folder.
@@ -332,13 +335,18 @@ impl Frame<'_> {
     }
 
     fn build_node(&self, found: Vec<(&[u8], Found)>) -> Result<Tree> {
-        let mut node = Node::with_capacity(found.len());
         let mut previous = self.previous()?.iter();
-        for (name, Found { entry, .. }) in found {
+        let entries = found.into_iter().map(|(name, Found { entry, .. })| {
             let entry =
                 entry.map(|entry| *entry).or_else(|| Some(previous.find(|(old, _)| *old == name)?.1.clone()));
-            node.push(name, entry.expect("a row lists exactly the names of the node that it describes"));
+            (name, entry.expect("a row lists exactly the names of the node that it describes"))
+        });
+        let node = Node::of_sorted(entries);
+        // After a restore, that is nearly always the folder that it aimed for.
+        let aimed_for = self.parent.map(Frame::written).transpose()?.and_then(|above| above.get(self.name()));
+        match aimed_for.and_then(Entry::as_folder) {
+            Some(folder) if node == *self.written()? => Ok(folder.tree),
+            _ => node.save(self.scanner.scan.objects),
         }
-        node.save(self.scanner.scan.objects)
     }
 }

@@ -34,10 +34,13 @@ use crate::git::UserConfig;
 use crate::os::{self, Dir};
 use crate::policy::{Patterns, Policy};
 use crate::tree::{Tree, TreeId};
-use crate::{Activity, Environment, PathSet, Progress, RelPath, Result, printable_path};
+use crate::{Activity, Environment, PathSet, Progress, RelPath, Result, parallel, printable_path};
 
 /// Folders deeper than this are left out, because a walk holds one descriptor for each level.
 pub const DEEPEST_FOLDER: usize = 200;
+
+/// So many changed paths are not worth threads.
+const FEW_CHANGES: usize = 2;
 
 /// Raised when files are classified differently, so that cached verdicts are reached again.
 const RULES_VERSION: u32 = 1;
@@ -105,6 +108,8 @@ struct Scanner<'a> {
     known_secrets: OnceLock<KnownSecrets>,
     user_config: OnceLock<UserConfig>,
     trusts_listings: bool,
+    /// Whether it looks at more than a few paths.
+    is_broad: bool,
     cache_edits: Mutex<Vec<CacheEdit>>,
     unsettled: Mutex<Vec<RelPath>>,
     tally: Tally,
@@ -121,7 +126,8 @@ impl Scan<'_> {
         let _reading = self.progress.begin(Activity::Reading);
         let dir = Dir::open(self.root).doing("open", printable_path(self.root))?;
         let root_row = self.cache.map(|cache| cache.get(b"")).transpose()?.flatten();
-        let describes_previous = |row: &Vec<u8>| Row::decode(row).map(|row| row.tree.id) == self.previous;
+        let root_row = root_row.as_deref().map(Row::decode);
+        let describes_previous = |row: &Option<Row<'_>>| row.as_ref().map(|row| row.tree.id) == self.previous;
         let cache = self
             .cache
             .filter(|_| self.previous.is_some() && root_row.as_ref().is_none_or(describes_previous));
@@ -129,11 +135,14 @@ impl Scan<'_> {
             Scope::Changed(paths) | Scope::Written(paths, _) => Focus { paths, all: paths.is_everything() },
             Scope::Everything | Scope::Copied { .. } => Focus::all(),
         };
-        let rows = match self.scope {
-            Scope::Copied { seed, .. } => Rows::Seeded(seed),
-            _ => Rows::new(cache, focus.all)?,
+        let is_broad = focus.all || focus.paths.count() > FEW_CHANGES;
+        parallel::get_ready(is_broad && root_row.flatten().is_some_and(|row| !row.is_small()));
+        let rows = match (self.scope, cache) {
+            (Scope::Copied { seed, .. }, _) => Rows::Seeded(seed),
+            (_, Some(cache)) => Rows::load(cache, focus, self.objects)?,
+            (_, None) => Rows::none(),
         };
-        let mut scanner = Scanner::new(self, rows, dir.is_local());
+        let mut scanner = Scanner { is_broad, ..Scanner::new(self, rows, dir.is_local()) };
         scanner.cache_edits.get_mut().extend(cache.is_none().then(|| CacheEdit::Forget(Vec::new())));
         let tree = folder::scan_root(&scanner, dir, focus)?;
         if matches!(self.scope, Scope::Changed(_)) && scanner.met_new_hard_link.load(Relaxed) {
@@ -157,6 +166,7 @@ impl<'a> Scanner<'a> {
             known_secrets: OnceLock::new(),
             user_config: OnceLock::new(),
             trusts_listings,
+            is_broad: true,
             cache_edits: Mutex::default(),
             unsettled: Mutex::default(),
             tally: Tally::default(),

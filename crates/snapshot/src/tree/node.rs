@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use backtrail_store::{ObjectId, Staging};
 use bstr::ByteSlice;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::Entry;
 use crate::Result;
@@ -58,7 +58,7 @@ struct Entries {
 }
 
 /// What a file's entry and its name usually take up when stored.
-const USUAL_ENTRY_BYTES: usize = 64;
+const USUAL_ENTRY_BYTES: usize = 68;
 const USUAL_NAME_BYTES: usize = 16;
 
 impl Entries {
@@ -66,10 +66,20 @@ impl Entries {
         &self.names[place.start as usize..place.end as usize]
     }
 
-    fn insert(&mut self, position: usize, name: &[u8], entry: Entry) {
+    fn with_capacity(count: usize) -> Self {
+        Self { names: Vec::with_capacity(count * USUAL_NAME_BYTES), entries: Vec::with_capacity(count) }
+    }
+
+    fn add_name(&mut self, name: &[u8]) -> Range<u32> {
         let start = self.names.len() as u32;
         self.names.extend_from_slice(name);
-        self.entries.insert(position, (start..self.names.len() as u32, entry));
+        start..self.names.len() as u32
+    }
+
+    #[inline]
+    fn push(&mut self, name: &[u8], entry: Entry) {
+        let place = self.add_name(name);
+        self.entries.push((place, entry));
     }
 }
 
@@ -80,6 +90,12 @@ impl PartialEq for Node {
 }
 
 impl Eq for Node {}
+
+impl Serialize for Node {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.iter().map(|(name, entry)| (name.as_bstr(), entry)))
+    }
+}
 
 impl Totals {
     /// Whether there is neither an exclusion nor a repository.
@@ -99,8 +115,14 @@ impl TreeId {
 impl Node {
     /// An empty node, with room for this many entries.
     pub(crate) fn with_capacity(count: usize) -> Self {
-        let (names, entries) = (Vec::with_capacity(count * USUAL_NAME_BYTES), Vec::with_capacity(count));
-        Self(Arc::new(Entries { names, entries }))
+        Self(Arc::new(Entries::with_capacity(count)))
+    }
+
+    /// The node of `entries`, which come in the order of their names.
+    pub(crate) fn of_sorted<'a>(entries: impl ExactSizeIterator<Item = (&'a [u8], Entry)>) -> Self {
+        let mut own = Entries::with_capacity(entries.len());
+        entries.for_each(|(name, entry)| own.push(name, entry));
+        Self(Arc::new(own))
     }
 
     /// Reads a node, refusing any whose names could lead a writer astray.
@@ -122,12 +144,12 @@ impl Node {
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let mut input = postcard::Deserializer::from_bytes(bytes);
         let count = usize::deserialize(&mut input).ok()?;
-        let mut node = Self::with_capacity(count.min(bytes.len() / USUAL_NAME_BYTES));
-        let own = Arc::make_mut(&mut node.0);
-        for position in 0..count {
+        let mut own = Entries::with_capacity(count.min(bytes.len() / USUAL_NAME_BYTES));
+        for _ in 0..count {
             let (name, entry) = Deserialize::deserialize(&mut input).ok()?;
-            own.insert(position, name, entry);
+            own.push(name, entry);
         }
+        let node = Self(Arc::new(own));
         let fits = |(name, entry): (&[u8], &Entry)| match entry {
             Entry::Excluded(_) => is_valid_name(name),
             Entry::Repository(repository) => name == DOT_GIT && repository.is_well_formed(),
@@ -141,8 +163,7 @@ impl Node {
 
     /// The node's stored form.
     pub fn encode(&self) -> Vec<u8> {
-        let entries: Vec<_> = self.iter().map(|(name, entry)| (name.as_bstr(), entry)).collect();
-        postcard::to_extend(&entries, Vec::with_capacity(self.len() * USUAL_ENTRY_BYTES))
+        postcard::to_extend(self, Vec::with_capacity(self.len() * USUAL_ENTRY_BYTES))
             .expect("every part of a node has a known length")
     }
 
@@ -171,7 +192,10 @@ impl Node {
         match (position, entry) {
             (Ok(position), Some(entry)) => own.entries[position].1 = entry,
             (Ok(position), None) => drop(own.entries.remove(position)),
-            (Err(position), Some(entry)) => own.insert(position, name, entry),
+            (Err(position), Some(entry)) => {
+                let place = own.add_name(name);
+                own.entries.insert(position, (place, entry));
+            }
             (Err(_), None) => {}
         }
     }
@@ -198,8 +222,7 @@ impl Node {
     /// Adds an entry whose name sorts after all the others.
     pub(crate) fn push(&mut self, name: &[u8], entry: Entry) {
         debug_assert_eq!(self.position(name), Err(self.len()));
-        let own = Arc::make_mut(&mut self.0);
-        own.insert(own.entries.len(), name, entry);
+        Arc::make_mut(&mut self.0).push(name, entry);
     }
 }
 
