@@ -7,6 +7,7 @@ mod failure;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod glibc;
 mod render;
+mod sqlite;
 mod ui;
 
 use std::process::ExitCode;
@@ -22,6 +23,7 @@ use crate::ui::Ui;
 fn main() -> ExitCode {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     glibc::use_huge_pages();
+    sqlite::skip_memory_statistics();
     backtrail_core::lend_this_thread();
     if let Some(hook) = Hook::from_plain_arguments() {
         hook.run();

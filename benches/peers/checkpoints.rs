@@ -198,7 +198,7 @@ pub fn capture_and_rewind(bench: &mut Bench, contenders: &[Contender], suffix: &
         for round in 0..=runs {
             for (contender, costs) in contenders.iter().zip(&mut costs) {
                 // The first round only warms up.
-                costs.extend(Some(work(contender, round)?).filter(|_| round > 0));
+                costs.extend((round > 0).then_some(work(contender, round)?));
             }
         }
         peaks.iter_mut().zip(&costs).for_each(|(most, costs)| *most = peak(costs).max(*most));

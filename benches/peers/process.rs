@@ -113,7 +113,7 @@ pub fn take_turns<'a>(runs: usize, works: &[Timed<'a>]) -> Result<Vec<(&'a str, 
     let mut costs: Vec<_> = works.iter().map(|(name, _)| (*name, Vec::new())).collect();
     for round in 0..=runs {
         for ((_, work), (_, costs)) in works.iter().zip(&mut costs) {
-            costs.extend(Some(work(round)?).filter(|_| round > 0));
+            costs.extend((round > 0).then_some(work(round)?));
         }
     }
     Ok(costs)

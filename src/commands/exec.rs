@@ -64,7 +64,7 @@ impl Exec {
 
 /// Reports that `program` did not start, and exits as a shell would.
 pub fn cannot_run(program: &OsStr, error: &io::Error, ui: &mut Ui) -> Failure {
-    Failure::from(Error::io("run", program.as_ref(), error)).report(ui);
+    let _usual_status = Failure::from(Error::io("run", program.as_ref(), error)).report(ui);
     Failure::Exit(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
 }
 

@@ -36,7 +36,7 @@ fn sixteen_processes_capturing_undoing_and_pruning_lose_nothing() {
         let run = |line: &str| {
             let ran = sandbox.run(&format!("--json {line}")).never_says("locked");
             assert!(matches!(ran.code, Some(0 | 4)), "{line}: {ran:?}");
-            Some(ran.json()).filter(|_| ran.code == Some(0))
+            (ran.code == Some(0)).then_some(ran.json())
         };
         let mut acknowledged = Vec::new();
         for round in 0..6 {

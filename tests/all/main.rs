@@ -1,5 +1,4 @@
 //! Tests of the whole product, on real files, real Git and real processes. They link into one binary.
-#![expect(clippy::unwrap_used, reason = "a failed step of a test is a failed test")]
 
 mod bad_input;
 mod commands;

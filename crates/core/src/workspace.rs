@@ -177,6 +177,7 @@ impl Workspace {
             root: self.root(),
             objects,
             cache: None,
+            loaded: None,
             previous: None,
             policy,
             scope: Scope::Everything,

@@ -14,8 +14,6 @@ pub const FORMAT_VERSION: u32 = 1;
 /// "BTRL", so that `file` and we can tell this database from any other.
 pub(crate) const APPLICATION_ID: u32 = 0x4254_524c;
 pub(crate) const PAGE_SIZE: u32 = 8192;
-/// Until it writes, a connection keeps only this many pages. Reading into memory in use beats reading into new.
-const READING_PAGES: u32 = 24;
 /// Long enough to outlast any one commit of another process.
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -81,7 +79,12 @@ impl Store {
         if found > FORMAT_VERSION {
             return Err(Error::NewerFormat { path: store.path, found });
         }
-        store.batch(&format!("PRAGMA cache_size = {READING_PAGES}")).map(|()| store)
+        store.keep_few_pages().map(|()| store)
+    }
+
+    /// Holds until the next write. Reading into memory that is in use beats reading into new memory.
+    pub(crate) fn keep_few_pages(&self) -> Result<()> {
+        self.batch("PRAGMA cache_size = 24")
     }
 
     fn connect(path: &Path, flags: OpenFlags) -> Result<Self> {

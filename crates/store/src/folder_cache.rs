@@ -65,6 +65,7 @@ impl<'a> FolderCache<'a> {
 
     /// Every row.
     pub fn load(&self) -> Result<CacheRows> {
+        self.store.keep_few_pages()?;
         // Its own come last, and so win.
         let sql = format!(
             "SELECT path, data {BORROWED} UNION ALL SELECT path, data FROM folder_cache WHERE workspace = ?1"

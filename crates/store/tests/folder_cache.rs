@@ -1,5 +1,4 @@
 //! Stat caches that borrow from each other, on a real database.
-#![expect(clippy::unwrap_used, reason = "a failed step of a test is a failed test")]
 
 use backtrail_store::{CacheEdit, CacheRows, FolderCache, ObjectId, Store};
 

@@ -146,9 +146,13 @@ impl Workspace {
     }
 
     pub(super) fn register_draft(&self, record: &DraftRecord) -> Result<()> {
-        let _registering = self.home().lock_registry()?;
         let mut copies = record.roots.iter().filter(|root| root.exists()).filter_map(|root| root.workspaces);
-        copies.try_for_each(|workspaces| self.project.register(&self.ledger().workspace(workspaces.copy)?))
+        copies.try_for_each(|workspaces| self.sibling(workspaces.copy)?.register())
+    }
+
+    pub(super) fn register(&self) -> Result<()> {
+        let _registering = self.home().lock_registry()?;
+        self.project.register(&self.record)
     }
 
     fn unregister_draft(&self, record: &DraftRecord) -> Result<()> {

@@ -2,17 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::thread;
 
 use backtrail_snapshot::copy::{Copier, Sharing, remove_all};
 use backtrail_snapshot::git::{Git, Index, Isolation, Repository};
 use backtrail_snapshot::policy::Patterns;
 use backtrail_snapshot::scan::{Scan, Scanned, Scope, Seed};
 use backtrail_snapshot::tree::{Cause, Entry, Excluded, TreeId, walk};
-use backtrail_snapshot::{PathSet, RelPath, os};
+use backtrail_snapshot::{PathSet, RelPath, os, parallel};
 use backtrail_store::Staging;
 
 use super::{Backend, CopyRequest, DraftSeed, Likeness, MadeCopy};
-use crate::locked::Sight;
+use crate::locked::{Earlier, Locked, Present, Sight};
 use crate::provenance::Provenance;
 use crate::{Checkpoint, Home, LeftAlone, LeftAloneKind, Phase, Result, Trigger, Workspace};
 
@@ -69,36 +70,24 @@ impl Landmarks {
 impl Copying<'_> {
     pub fn run(&self) -> Result<CopiedRoot> {
         let root = self.copy.root();
-        let is_snapshot = self.backend.likeness() == Likeness::Snapshot && self.seed != DraftSeed::Fresh;
-        let locked = self.source.lock()?;
-        // What has held still since before the snapshot is known to be in it as the scan after it sees it.
-        let settled_by = os::now();
-        let snapshot = is_snapshot.then(|| self.fork(PathSet::nothing())).transpose()?;
-        let provenance = Provenance::new(self.source.run().id, Trigger::Fork, Phase::Standalone);
-        let present = locked.observe_as_of(self.objects, Sight::Watched, provenance, settled_by)?;
-        locked.commit(self.objects, &present, self.source.project.settings().quotas())?;
-        let rows = if is_snapshot {
-            // It keeps every stat, so the source's rows hold as they are.
-            self.copy
-                .project
-                .write_unsynced(|_| Ok(self.copy.cache().borrow_from(self.source.cache())?))?;
-            None
-        } else {
-            Some(self.source.cache().load()?)
-        };
-        let origin = present.checkpoint;
-        drop(locked);
         if self.seed == DraftSeed::Fresh {
+            let origin = self.record_source(&self.source.lock()?, None)?.checkpoint;
             self.source.create_folder_as_private(root)?;
-            let scanned = self.scan(None, Scope::Everything)?;
             return Ok(CopiedRoot {
                 origin,
-                scanned,
+                scanned: self.scan(None, Scope::Everything)?,
                 mechanism: "empty-folder".into(),
                 left_out: Vec::new(),
                 generated: Vec::new(),
             });
         }
+        let (present, snapshot, rows) = if self.backend.likeness() == Likeness::Snapshot {
+            self.take_snapshot().map(|(present, made)| (present, Some(made), None))?
+        } else {
+            let locked = self.source.lock()?;
+            (self.record_source(&locked, None)?, None, Some(self.source.cache().load()?))
+        };
+        let origin = present.checkpoint;
 
         let landmarks = Landmarks::of(self.objects, origin.tree)?;
         let mut left_out = self.left_out(&landmarks);
@@ -112,7 +101,7 @@ impl Copying<'_> {
                 .iter()
                 .map(|path| LeftAlone::new(LeftAloneKind::Excluded, path.clone(), "it could not be copied")),
         );
-        let stamps = (!is_snapshot).then_some(&made.copied.stamps[..]);
+        let stamps = rows.is_some().then_some(&made.copied.stamps[..]);
         self.isolate(&landmarks, &made, stamps)?;
 
         let mut doubtful = match rows.zip(stamps) {
@@ -140,6 +129,31 @@ impl Copying<'_> {
             mechanism: made.mechanism().into(),
             left_out,
             generated: generated.map(|found| found.0).collect(),
+        })
+    }
+
+    fn record_source(&self, locked: &Locked<'_>, earlier: Option<Earlier<'_>>) -> Result<Present> {
+        let provenance = Provenance::new(self.source.run().id, Trigger::Fork, Phase::Standalone);
+        let present = locked.observe_as_of(self.objects, Sight::Watched, provenance, earlier)?;
+        locked.commit(self.objects, &present, self.source.project.settings().quotas()).map(|()| present)
+    }
+
+    /// What has held still since before the snapshot is known to be in it as a scan after it sees it. That scan is
+    /// nearly all of the time, so the waits for the disk run beside it.
+    fn take_snapshot(&self) -> Result<(Present, MadeCopy)> {
+        thread::scope(|scope| {
+            let (locked, moment) = (self.source.lock()?, os::now());
+            let load_rows = || (!self.source.has_watcher()).then(|| self.source.cache().load()).transpose();
+            let (made, rows) = parallel::both(true, || self.fork(PathSet::nothing()), load_rows);
+            let (made, rows) = (made?, rows?);
+            // Should this fail, it is done again before the draft is recorded.
+            thread::Builder::new().spawn_scoped(scope, || self.copy.register()).ok();
+            let present = self.record_source(&locked, Some(Earlier { moment, rows: rows.as_ref() }))?;
+            // It keeps every stat, so the source's rows hold as they are.
+            self.copy
+                .project
+                .write_unsynced(|_| Ok(self.copy.cache().borrow_from(self.source.cache())?))?;
+            Ok((present, made))
         })
     }
 

@@ -153,10 +153,8 @@ impl Workspace {
             }
         }
         let policy = copy.policy();
-        let live = copying
-            .scan(Some(copied.origin.tree).filter(|_| seed == DraftSeed::Copy), Scope::Everything)?
-            .tree
-            .id;
+        let live =
+            copying.scan((seed == DraftSeed::Copy).then_some(copied.origin.tree), Scope::Everything)?.tree.id;
         let planner = Planner { force: true, compare_identity: false, ..copy.planner(objects) };
         let target =
             planner.plan(live, &[Move::whole(live, last.tree, Style::Exact)], PathSet::nothing())?.target;

@@ -75,9 +75,11 @@ impl Registry {
             identity: stat.identity(),
         };
         let bytes = serde_json::to_vec(&registration).expect("a registration is plain data");
-        if let Some(replaced) =
-            self.by_path(root)?.filter(|old| (&*old.project, old.workspace) == (project, workspace))
-        {
+        let known = self.by_path(root)?;
+        if !may_move && known.as_ref() == Some(&registration) {
+            return Ok(());
+        }
+        if let Some(replaced) = known.filter(|old| (&*old.project, old.workspace) == (project, workspace)) {
             remove_file(&self.identity_file(replaced.identity), &replaced)?;
         }
         replace_file(&self.path_file(root), &bytes)?;

@@ -1,7 +1,7 @@
 //! The right-hand pane: one step, turn or checkpoint, and the ways back from it.
 
 use backtrail_core::{Checkpoint, RecoveryLevel, Result, Shown, TimelineQuery};
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde::Deserialize;
 
 use super::files::{self, Source};
@@ -67,7 +67,7 @@ pub fn page(visit: &Visit<'_>) -> Result<Answer> {
     ))
 }
 
-fn present(visit: &Visit<'_>, skip: usize) -> Result<Markup> {
+fn present(visit: &Visit<'_>, skip: usize) -> Result<Html> {
     let comparison = visit.workspace.compare(None, None, &[])?;
     if comparison.changes.is_empty() {
         return Ok(empty(
@@ -82,7 +82,7 @@ fn present(visit: &Visit<'_>, skip: usize) -> Result<Markup> {
     })
 }
 
-fn described(visit: &Visit<'_>, name: &str, skip: usize) -> Result<Markup> {
+fn described(visit: &Visit<'_>, name: &str, skip: usize) -> Result<Html> {
     let Shown { who, checkpoint, transaction, turn, transactions, comparison } =
         visit.workspace.show(name, &[])?;
     let step = transaction.as_ref().or(transactions.first());
@@ -143,7 +143,7 @@ fn facts(
     state: &Checkpoint,
     receipt: Option<String>,
     (level, reasons): (RecoveryLevel, Vec<String>),
-) -> Markup {
+) -> Html {
     let git = match &*state.base_commit {
         "non-git" => visit.say("plain folder", "普通文件夹").into(),
         commit => format!("{} {commit:.10}", state.branch),

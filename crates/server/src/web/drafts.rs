@@ -1,7 +1,7 @@
 //! Drafts: the list, and the review of one.
 
 use backtrail_core::{Abandon, Draft, DraftState, Result};
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde::Deserialize;
 
 use super::files::{self, Source};
@@ -38,7 +38,7 @@ pub fn list(visit: &Visit<'_>) -> Result<Answer> {
     Ok(Answer::Page(Section::Drafts, pane))
 }
 
-fn state(visit: &Visit<'_>, draft: &Draft) -> Markup {
+fn state(visit: &Visit<'_>, draft: &Draft) -> Html {
     let (class, name) = match draft.state {
         DraftState::Active if !draft.exists => ("bad", visit.say("vanished", "文件夹已丢失")),
         DraftState::Active if draft.run_id.is_none() => ("warn", visit.say("stashed", "已搁置")),

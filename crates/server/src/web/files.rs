@@ -1,7 +1,7 @@
 //! The changed files of a comparison. The first few patches come with the page, and the rest when they are looked at.
 
 use backtrail_core::{Change, Comparison, Patch, RelPath, Result};
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -72,12 +72,7 @@ impl Source {
     }
 }
 
-pub fn list(
-    visit: &Visit<'_>,
-    mut comparison: Comparison<'_>,
-    source: &Source,
-    skip: usize,
-) -> Result<Markup> {
+pub fn list(visit: &Visit<'_>, mut comparison: Comparison<'_>, source: &Source, skip: usize) -> Result<Html> {
     let total = comparison.changes.len();
     let changes: Vec<_> =
         std::mem::take(&mut comparison.changes).into_iter().skip(skip).take(FILES_PER_PAGE).collect();
@@ -122,7 +117,7 @@ pub fn list(
     })
 }
 
-fn body(visit: &Visit<'_>, patch: &Patch, source: &Source, whole: bool, highlighter: &Highlighter) -> Markup {
+fn body(visit: &Visit<'_>, patch: &Patch, source: &Source, whole: bool, highlighter: &Highlighter) -> Html {
     let most = if whole { MOST_LINES } else { USUAL_LINES };
     let left = patch.lines().count().saturating_sub(most);
     let more = visit.say(format!("{left} more lines"), format!("另有 {left} 行"));

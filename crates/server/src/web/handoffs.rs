@@ -2,7 +2,7 @@
 
 use backtrail_core::handoff::{Entry, Outcome};
 use backtrail_core::{Result, Resumption};
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::layout::{empty, sentence};
 use super::visit::{Answer, Section, Visit};
@@ -67,7 +67,7 @@ pub fn record(visit: &Visit<'_>) -> Result<Answer> {
     Ok(Answer::Page(Section::Handoffs, pane))
 }
 
-fn entries(visit: &Visit<'_>, heading: &str, entries: &[Entry]) -> Markup {
+fn entries(visit: &Visit<'_>, heading: &str, entries: &[Entry]) -> Html {
     html! {
         @if !entries.is_empty() {
             h2 { (heading) }

@@ -1,8 +1,8 @@
 //! The frame around every page.
 
-use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::response::{self, IntoResponse, Redirect, Response};
 use backtrail_core::{Error, Result};
-use maud::{DOCTYPE, Markup, html};
+use maud::{DOCTYPE, Html, html};
 
 use super::session::cookies;
 use super::visit::{Answer, Section, Visit};
@@ -38,7 +38,7 @@ pub fn respond(visit: &Visit<'_>, answer: Result<Answer>) -> Response {
             )
         }
     };
-    (status, Html(page.into_string())).into_response()
+    (status, response::Html(page.into_string())).into_response()
 }
 
 /// For somebody who is not let in, or a store that cannot be opened.
@@ -46,10 +46,10 @@ pub fn shut_out(Refusal { status, error, .. }: &Refusal) -> Response {
     let page = html! {
         (DOCTYPE) html lang="en" { (head("Backtrail")) body { main .wide { .empty { h1 { (error.message) } p { (with_code(&error.hint)) } } } } }
     };
-    (*status, Html(page.into_string())).into_response()
+    (*status, response::Html(page.into_string())).into_response()
 }
 
-fn head(title: &str) -> Markup {
+fn head(title: &str) -> Html {
     html! {
         head {
             meta charset="utf-8";
@@ -62,7 +62,7 @@ fn head(title: &str) -> Markup {
     }
 }
 
-fn frame(visit: &Visit<'_>, current: Section, content: &Markup) -> Markup {
+fn frame(visit: &Visit<'_>, current: Section, content: &Html) -> Html {
     let sections = [
         (Section::History, "", visit.say("Checkpoints", "工作区检查点")),
         (Section::Drafts, "/drafts", visit.say("Drafts", "草稿")),
@@ -100,7 +100,7 @@ fn frame(visit: &Visit<'_>, current: Section, content: &Markup) -> Markup {
     }
 }
 
-fn keys(visit: &Visit<'_>) -> Markup {
+fn keys(visit: &Visit<'_>) -> Html {
     let keys = [
         ("j k", visit.say("Older and newer entry", "上一条 / 下一条")),
         ("/", visit.say("Search", "搜索")),
@@ -113,24 +113,24 @@ fn keys(visit: &Visit<'_>) -> Markup {
     html! { dl #keys popover { @for (keys, what) in keys { dt { @for key in keys.split(' ') { kbd { (key) } } } dd { (what) } } } }
 }
 
-fn notices(visit: &Visit<'_>) -> Markup {
+fn notices(visit: &Visit<'_>) -> Html {
     html! { @for notice in visit.workspace.project().home().take_notices() { p .banner { (sentence(visit, &notice)) } } }
 }
 
-pub fn problem(visit: &Visit<'_>, error: &Error) -> Markup {
+pub fn problem(visit: &Visit<'_>, error: &Error) -> Html {
     html! { .banner.bad role="alert" { strong { (sentence(visit, &error.message)) } p { (sentence(visit, &error.hint)) } } }
 }
 
 /// One of the library's sentences.
-pub fn sentence(visit: &Visit<'_>, text: &str) -> Markup {
+pub fn sentence(visit: &Visit<'_>, text: &str) -> Html {
     with_code(&visit.veil.sentence(text))
 }
 
 /// Sets what stands between backticks as code.
-pub fn with_code(text: &str) -> Markup {
+pub fn with_code(text: &str) -> Html {
     html! { @for (position, piece) in text.split('`').enumerate() { @if position % 2 == 1 { code { (piece) } } @else { (piece) } } }
 }
 
-pub fn empty(title: &str, advice: &str) -> Markup {
+pub fn empty(title: &str, advice: &str) -> Html {
     html! { .empty { h2 { (title) } p { (with_code(advice)) } } }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use backtrail_core::{Body, Hunk, Line, LineKind, Patch, printable};
-use maud::{Markup, html};
+use maud::{Html, html};
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 use super::highlight::{Colours, Highlighter};
@@ -13,7 +13,7 @@ use super::visit::Visit;
 const LONGEST_LINE: usize = 1000;
 const MOST_WORDS: usize = 200;
 
-pub fn lines(visit: &Visit<'_>, patch: &Patch, most: usize, highlighter: &Highlighter) -> Markup {
+pub fn lines(visit: &Visit<'_>, patch: &Patch, most: usize, highlighter: &Highlighter) -> Html {
     let note = |text: &str| html! { p .note { (text) } };
     let hunks = match &patch.body {
         Body::Text { hunks } => hunks,
@@ -39,7 +39,7 @@ pub fn lines(visit: &Visit<'_>, patch: &Patch, most: usize, highlighter: &Highli
     }
 }
 
-fn rows(patch: &Patch, hunk: &Hunk, room: &mut usize, highlighter: &Highlighter) -> Markup {
+fn rows(patch: &Patch, hunk: &Hunk, room: &mut usize, highlighter: &Highlighter) -> Html {
     let lines = &hunk.lines[..hunk.lines.len().min(*room)];
     *room -= lines.len();
     let texts: Vec<_> = lines.iter().map(shown).collect();
@@ -72,7 +72,7 @@ fn shown(line: &Line) -> String {
     format!("{}{cut}", printable(&text[..text.len().min(LONGEST_LINE)]).with_tabs())
 }
 
-fn painted(text: &str, colours: &Colours, marks: &[Range<usize>]) -> Markup {
+fn painted(text: &str, colours: &Colours, marks: &[Range<usize>]) -> Html {
     let mut edges: Vec<_> = colours
         .iter()
         .map(|(start, _)| *start)

@@ -4,7 +4,7 @@ use backtrail_core::{
     Change, Code, Conflict, Error, LeftAlone, Patch, Permission, Preview, RelPath, Restore, Restored, Result,
     Reviewed, Target, printable,
 };
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -63,7 +63,7 @@ impl Form {
         Ok(Restore { paths, skip_conflicts, force, all, files_only, ..Restore::new(target) })
     }
 
-    fn hidden(&self) -> Markup {
+    fn hidden(&self) -> Html {
         html! {
             input type="hidden" name="plan" value=(self.plan);
             @for Ticked(paths) in &self.file { input type="hidden" name="file" value=(json!(paths)); }
@@ -77,7 +77,7 @@ impl Form {
 }
 
 /// The buttons that lead to a preview. The ticked files of the page belong to this form.
-pub fn choices(visit: &Visit<'_>, plans: &[(String, &str)], others: &Markup) -> Markup {
+pub fn choices(visit: &Visit<'_>, plans: &[(String, &str)], others: &Html) -> Html {
     html! {
         form #choices .actions action=(visit.url("/preview")) {
             @let main = plans.iter().position(|(plan, _)| !plan.starts_with("undo"));
@@ -94,7 +94,7 @@ pub fn preview(visit: &Visit<'_>) -> Result<Answer> {
     planned(visit, &visit.input()?, &html! {})
 }
 
-fn planned(visit: &Visit<'_>, form: &Form, news: &Markup) -> Result<Answer> {
+fn planned(visit: &Visit<'_>, form: &Form, news: &Html) -> Result<Answer> {
     let request = Restore {
         authority: visit.service.authority(form.option.contains(&Switch::ConfirmFull))?,
         ..form.request()?
@@ -130,7 +130,7 @@ fn planned(visit: &Visit<'_>, form: &Form, news: &Markup) -> Result<Answer> {
 }
 
 /// Only those that could make a difference to this plan.
-fn switches(visit: &Visit<'_>, form: &Form, preview: &Preview) -> Markup {
+fn switches(visit: &Visit<'_>, form: &Form, preview: &Preview) -> Html {
     let can_be_skipped = preview.conflicts.iter().any(|conflict| conflict.kind.can_be_skipped());
     let switches = [
         (
@@ -203,7 +203,7 @@ pub fn confirm(visit: &Visit<'_>) -> Result<Answer> {
     Ok(Answer::History(step.unwrap_or_default(), pane))
 }
 
-fn effects(visit: &Visit<'_>, preview: &Preview, patches: &[Patch]) -> Markup {
+fn effects(visit: &Visit<'_>, preview: &Preview, patches: &[Patch]) -> Html {
     let highlighter = Highlighter::new();
     let rows = |changes: &[Change], merged: &[RelPath], patches: &[Patch]| {
         html! {
@@ -231,7 +231,7 @@ fn effects(visit: &Visit<'_>, preview: &Preview, patches: &[Patch]) -> Markup {
     }
 }
 
-pub fn left_alone(visit: &Visit<'_>, heading: &str, left: &[LeftAlone]) -> Markup {
+pub fn left_alone(visit: &Visit<'_>, heading: &str, left: &[LeftAlone]) -> Html {
     html! {
         @if !left.is_empty() {
             h2 { (heading) }
@@ -248,7 +248,7 @@ pub fn left_alone(visit: &Visit<'_>, heading: &str, left: &[LeftAlone]) -> Marku
     }
 }
 
-pub fn conflicts(visit: &Visit<'_>, conflicts: &[Conflict]) -> Markup {
+pub fn conflicts(visit: &Visit<'_>, conflicts: &[Conflict]) -> Html {
     html! {
         @if !conflicts.is_empty() {
             h2 .removed { (visit.say("Conflicts", "冲突")) }

@@ -1,7 +1,7 @@
 //! The left-hand column: history, grouped by Run and turn.
 
 use backtrail_core::{Capture, CheckpointId, Event, RecoveryLevel, Result, TimelinePage, TimelineQuery};
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde::Deserialize;
 
 use super::detail::PRESENT;
@@ -26,7 +26,7 @@ pub fn name_of(event: &Event) -> Option<String> {
     event.step_id.map(|id| id.to_string()).or(event.checkpoint_id.map(|id| id.to_string()))
 }
 
-pub fn column(visit: &Visit<'_>, selected: &str) -> Markup {
+pub fn column(visit: &Visit<'_>, selected: &str) -> Html {
     let query: Query = visit.input().unwrap_or_default();
     let search = visit.say("Search prompts and paths", "搜索提示词和路径");
     html! {
@@ -58,7 +58,7 @@ pub fn part(visit: &Visit<'_>) -> Result<Answer> {
     entries(visit, &visit.input()?, "").map(Answer::Part)
 }
 
-fn entries(visit: &Visit<'_>, query: &Query, selected: &str) -> Result<Markup> {
+fn entries(visit: &Visit<'_>, query: &Query, selected: &str) -> Result<Html> {
     let (search, page) = (query.q.clone(), query.page.unwrap_or_default());
     let timeline = visit.workspace.timeline(&TimelineQuery {
         search,
@@ -67,7 +67,7 @@ fn entries(visit: &Visit<'_>, query: &Query, selected: &str) -> Result<Markup> {
     })?;
     let mut current =
         timeline.current.as_ref().map(|cursor| cursor.current_checkpoint_id).filter(|_| query.page.is_none());
-    let entry = |name: &str, class: &str, content: Markup| {
+    let entry = |name: &str, class: &str, content: Html| {
         html! { a .entry.(class) href=(visit.link("", &[("at", name), ("q", &query.q)])) data-at=(name) aria-current=[(name == selected).then_some("true")] { (content) } }
     };
     Ok(html! {
@@ -103,7 +103,7 @@ fn entries(visit: &Visit<'_>, query: &Query, selected: &str) -> Result<Markup> {
     })
 }
 
-fn row(visit: &Visit<'_>, event: &Event, current: &mut Option<CheckpointId>) -> Markup {
+fn row(visit: &Visit<'_>, event: &Event, current: &mut Option<CheckpointId>) -> Html {
     html! {
         span .title.undone[event.undone] { (visit.event_title(event)) }
         span .id { @if let Some(id) = event.step_id { (id) } @else if let Some(id) = event.checkpoint_id { (id.short()) } }

@@ -7,7 +7,7 @@ use axum::http::header::ACCEPT_LANGUAGE;
 use axum::http::request::Parts;
 use axum::response::Response;
 use backtrail_core::{Result, Workspace};
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde::de::DeserializeOwned;
 
 use super::session::{Session, cookies};
@@ -31,11 +31,11 @@ pub struct Visit<'a> {
 }
 
 pub enum Answer {
-    Page(Section, Markup),
+    Page(Section, Html),
     /// The right-hand pane, beside a timeline in which the entry with this name is selected.
-    History(String, Markup),
+    History(String, Html),
     /// A piece that the script puts into a page.
-    Part(Markup),
+    Part(Html),
     Redirect(String),
     Stream(Response),
 }
@@ -106,7 +106,7 @@ impl<'a> Visit<'a> {
     }
 
     /// Goes into each form that is posted.
-    pub fn token(&self) -> Markup {
+    pub fn token(&self) -> Html {
         html! { input type="hidden" name="token" value=(self.session.form_token()); }
     }
 }

@@ -4,7 +4,7 @@ use backtrail_core::{
     ChangeKind, Event, EventKind, LineCount, RecoveryLevel, Status, Summary, Timestamp, Workspace,
     printable_path,
 };
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::visit::Visit;
 
@@ -22,11 +22,11 @@ pub fn size(bytes: u64) -> String {
 }
 
 /// The script keeps it fresh, and gives it the browser's time zone.
-pub fn moment(at: Timestamp) -> Markup {
+pub fn moment(at: Timestamp) -> Html {
     html! { time datetime=(at) { (jiff::Timestamp::from(at).strftime("%Y-%m-%d %H:%M UTC")) } }
 }
 
-pub fn lines(LineCount { added, removed }: LineCount) -> Markup {
+pub fn lines(LineCount { added, removed }: LineCount) -> Html {
     html! { @if added > 0 { span .added { "+" (added) } " " } @if removed > 0 { span .removed { "−" (removed) } } }
 }
 
@@ -35,7 +35,7 @@ impl Visit<'_> {
         format!("{count} {}", self.say(if count == 1 { "file" } else { "files" }, "个文件"))
     }
 
-    pub fn summary(&self, summary: &Summary) -> Markup {
+    pub fn summary(&self, summary: &Summary) -> Html {
         html! {
             span .what {
                 @match (summary.files, summary.paths.first()) {
@@ -59,7 +59,7 @@ impl Visit<'_> {
         }
     }
 
-    pub fn grade(&self, level: RecoveryLevel) -> Markup {
+    pub fn grade(&self, level: RecoveryLevel) -> Html {
         let (class, name) = match level {
             RecoveryLevel::Complete => ("good", self.say("complete", "完整")),
             RecoveryLevel::Partial => ("warn", self.say("partial", "部分")),
@@ -69,7 +69,7 @@ impl Visit<'_> {
     }
 
     /// Nothing for a step that is simply done.
-    pub fn status(&self, status: Status) -> Markup {
+    pub fn status(&self, status: Status) -> Html {
         match status {
             Status::Completed => html! {},
             Status::Prepared | Status::Applying => {
@@ -80,7 +80,7 @@ impl Visit<'_> {
         }
     }
 
-    pub fn verb(&self, kind: ChangeKind) -> Markup {
+    pub fn verb(&self, kind: ChangeKind) -> Html {
         let chinese = match kind {
             ChangeKind::Create => "新建",
             ChangeKind::Modify => "修改",
@@ -91,7 +91,7 @@ impl Visit<'_> {
         html! { span .verb.(kind) { (self.say(kind.verb(), chinese)) } }
     }
 
-    pub fn and_more(&self, total: usize, shown: usize) -> Markup {
+    pub fn and_more(&self, total: usize, shown: usize) -> Html {
         let more = total.saturating_sub(shown);
         html! { @if more > 0 { li .muted { (self.say(format!("and {more} more"), format!("另有 {more} 项"))) } } }
     }

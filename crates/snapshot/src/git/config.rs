@@ -75,7 +75,12 @@ impl Config {
             |_| ConfigFile::if_it_matters(Source::Worktree, layout.git_dir.join("config.worktree"));
         let own = [local.as_ref().and_then(of_worktree), local];
         let places = interpolate::Context { home_dir: user.home.as_deref(), ..Default::default() };
-        let conditions = includes::conditional::Context { git_dir: Some(&layout.git_dir), branch_name: None };
+        let conditions = includes::conditional::Context {
+            git_dir: Some(&layout.git_dir),
+            current_dir: Some(folder),
+            branch_name: None,
+            hostname: Some(&includes::conditional::hostname),
+        };
         let options = init::Options {
             includes: includes::Options::follow(places, conditions),
             lossy: true,

@@ -120,6 +120,7 @@ impl Index {
         let extensions = write::Extensions::Given {
             tree_cache: same_entries,
             untracked_cache: false,
+            resolve_undo: false,
             end_of_index_entry: false,
         };
         let options = write::Options { extensions, skip_hash: false };

@@ -75,7 +75,7 @@ impl<'a> Row<'a> {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        let mut bytes = postcard::to_stdvec(self).expect("every part of a row has a known length");
+        let mut bytes = postcard::to_vec(self).expect("every part of a row has a known length");
         bytes.extend(xxhash_rust::xxh3::xxh3_64(&bytes).to_le_bytes());
         bytes
     }
@@ -108,23 +108,23 @@ impl<'a> Row<'a> {
 /// The rows of one workspace.
 pub enum Rows<'a> {
     /// Those that were read at once, and the cache if it may have others.
-    Loaded(CacheRows, Option<FolderCache<'a>>),
+    Loaded(Cow<'a, CacheRows>, Option<FolderCache<'a>>),
     /// The root of a copy has another `.git`, so it has no row.
     Seeded(&'a Seed),
 }
 
 impl<'a> Rows<'a> {
     pub fn none() -> Self {
-        Self::Loaded(CacheRows::default(), None)
+        Self::Loaded(Cow::default(), None)
     }
 
     /// Reads what a scan of `focus` is sure to need. Threads that took turns at the store would be no faster than one.
     pub fn load(cache: FolderCache<'a>, focus: Focus<'_>, objects: &Staging<'_>) -> Result<Self> {
         Ok(if focus.all {
-            Self::Loaded(cache.load()?, None)
+            Self::Loaded(Cow::Owned(cache.load()?), None)
         } else {
             let folders = focus.paths.folders().iter().map(|folder| folder.as_bytes().to_vec()).collect();
-            Self::Loaded(cache.load_some(folders, objects)?, Some(cache))
+            Self::Loaded(Cow::Owned(cache.load_some(folders, objects)?), Some(cache))
         })
     }
 

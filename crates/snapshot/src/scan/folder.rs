@@ -136,12 +136,11 @@ impl Frame<'_> {
     /// Whether to share out the `due` ones among these `names`.
     fn is_worth_threads(&self, names: &[Listed<'_>], due: usize, focus: Focus<'_>) -> bool {
         let several = |test: fn(&&Listed<'_>) -> bool| names.iter().filter(test).nth(1).is_some();
-        if self.row.is_some_and(Row::is_small) && !several(|(_, seen)| seen.is_none()) {
-            false
-        } else if focus.all {
-            due > 128 || several(|(_, seen)| seen.is_none_or(|seen| seen.marks.walked))
-        } else {
-            due > 16 || self.scanner.is_broad
+        let is_small = self.row.is_some_and(Row::is_small) && !several(|(_, seen)| seen.is_none());
+        match (self.scanner.is_large, focus.all) {
+            (false, _) if is_small => false,
+            (is_large, false) => is_large || due > 16,
+            (_, true) => due > 64 || several(|(_, seen)| seen.is_none_or(|seen| seen.marks.walked)),
         }
     }
 

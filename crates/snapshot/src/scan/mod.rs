@@ -12,12 +12,13 @@ mod secrets;
 mod seed;
 mod zone;
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use backtrail_store::{CacheEdit, FolderCache, Staging};
+use backtrail_store::{CacheEdit, CacheRows, FolderCache, Staging};
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -74,6 +75,8 @@ pub struct Scan<'a> {
     pub objects: &'a Staging<'a>,
     /// The stat cache that belongs to `previous`.
     pub cache: Option<FolderCache<'a>>,
+    /// All of that cache's rows, if they have been read already.
+    pub loaded: Option<&'a CacheRows>,
     /// The workspace's last tree. What it stored stays stored.
     pub previous: Option<TreeId>,
     /// What to leave out.
@@ -108,8 +111,8 @@ struct Scanner<'a> {
     known_secrets: OnceLock<KnownSecrets>,
     user_config: OnceLock<UserConfig>,
     trusts_listings: bool,
-    /// Whether it looks at more than a few paths.
-    is_broad: bool,
+    /// Whether it was known from the start to be worth threads.
+    is_large: bool,
     cache_edits: Mutex<Vec<CacheEdit>>,
     unsettled: Mutex<Vec<RelPath>>,
     tally: Tally,
@@ -135,14 +138,16 @@ impl Scan<'_> {
             Scope::Changed(paths) | Scope::Written(paths, _) => Focus { paths, all: paths.is_everything() },
             Scope::Everything | Scope::Copied { .. } => Focus::all(),
         };
-        let is_broad = focus.all || focus.paths.count() > FEW_CHANGES;
-        parallel::get_ready(is_broad && root_row.flatten().is_some_and(|row| !row.is_small()));
-        let rows = match (self.scope, cache) {
-            (Scope::Copied { seed, .. }, _) => Rows::Seeded(seed),
-            (_, Some(cache)) => Rows::load(cache, focus, self.objects)?,
-            (_, None) => Rows::none(),
+        let is_large = (focus.all || focus.paths.count() > FEW_CHANGES)
+            && root_row.flatten().is_some_and(|row| !row.is_small());
+        parallel::get_ready(is_large);
+        let rows = match (self.scope, cache, self.loaded) {
+            (Scope::Copied { seed, .. }, ..) => Rows::Seeded(seed),
+            (_, Some(_), Some(rows)) => Rows::Loaded(Cow::Borrowed(rows), None),
+            (_, Some(cache), None) => Rows::load(cache, focus, self.objects)?,
+            (_, None, _) => Rows::none(),
         };
-        let mut scanner = Scanner { is_broad, ..Scanner::new(self, rows, dir.is_local()) };
+        let mut scanner = Scanner { is_large, ..Scanner::new(self, rows, dir.is_local()) };
         scanner.cache_edits.get_mut().extend(cache.is_none().then(|| CacheEdit::Forget(Vec::new())));
         let tree = folder::scan_root(&scanner, dir, focus)?;
         if matches!(self.scope, Scope::Changed(_)) && scanner.met_new_hard_link.load(Relaxed) {
@@ -166,7 +171,7 @@ impl<'a> Scanner<'a> {
             known_secrets: OnceLock::new(),
             user_config: OnceLock::new(),
             trusts_listings,
-            is_broad: true,
+            is_large: false,
             cache_edits: Mutex::default(),
             unsettled: Mutex::default(),
             tally: Tally::default(),
@@ -207,6 +212,7 @@ impl<'a> Scanner<'a> {
 
 /// A short digest of any value. Never zero.
 fn digest(value: &impl serde::Serialize) -> u64 {
-    let bytes = postcard::to_extend(value, Vec::with_capacity(96)).expect("every part has a known length");
+    let mut bytes = Vec::with_capacity(96);
+    postcard::to_extend(value, &mut bytes).expect("every part has a known length");
     xxh3_64(&bytes) | 1
 }

@@ -163,8 +163,9 @@ impl Node {
 
     /// The node's stored form.
     pub fn encode(&self) -> Vec<u8> {
-        postcard::to_extend(self, Vec::with_capacity(self.len() * USUAL_ENTRY_BYTES))
-            .expect("every part of a node has a known length")
+        let mut bytes = Vec::with_capacity(self.len() * USUAL_ENTRY_BYTES);
+        postcard::to_extend(self, &mut bytes).expect("every part of a node has a known length");
+        bytes
     }
 
     /// Stages the node.
