@@ -1,11 +1,13 @@
 //! Makes the GNU C library cheaper for a process that lasts a few milliseconds.
 #![expect(unsafe_code, reason = "it tunes the C library, and stands in for part of it")]
 
+use std::ffi::{c_char, c_int};
+
 /// Moves the start of the heap to huge pages, where the system allows them. One costs what fifty page faults do.
 pub fn use_huge_pages() {
     const HUGE_PAGE: usize = 2 << 20;
     const ADVISED: usize = 4 * HUGE_PAGE;
-    const LARGEST_IN_HEAP: libc::c_int = 16 << 20;
+    const LARGEST_IN_HEAP: c_int = 16 << 20;
 
     // SAFETY: the advice covers only the block, which is never read or written.
     unsafe {
@@ -23,15 +25,26 @@ pub fn use_huge_pages() {
     }
 }
 
-// SQLite and the formatting of sizes and progress call only these two functions of the math library. With them in
-// its place it is not loaded, which saves a twentieth of a hook's time.
-
+/// Finds the user of a `~name` in Git's settings. The library's own would load modules, which a static binary cannot
+/// do safely, so this knows only the users in `/etc/passwd`.
 #[unsafe(no_mangle)]
-extern "C" fn log(number: f64) -> f64 {
-    libm::log(number)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn pow(base: f64, exponent: f64) -> f64 {
-    libm::pow(base, exponent)
+unsafe extern "C" fn getpwnam_r(
+    name: *const c_char,
+    entry: *mut libc::passwd,
+    buffer: *mut c_char,
+    length: usize,
+    found: *mut *mut libc::passwd,
+) -> c_int {
+    // SAFETY: the caller vouches for the pointers, and `entry` is read only once it has been filled.
+    unsafe {
+        *found = std::ptr::null_mut();
+        let users = libc::fopen(c"/etc/passwd".as_ptr(), c"re".as_ptr());
+        if !users.is_null() {
+            while libc::fgetpwent_r(users, entry, buffer, length, found) == 0
+                && libc::strcmp((*entry).pw_name, name) != 0
+            {}
+            libc::fclose(users);
+        }
+    }
+    0
 }

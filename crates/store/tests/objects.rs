@@ -1,4 +1,5 @@
 //! Objects, staging and quotas, on a real database.
+#![expect(clippy::unwrap_used, reason = "a failed step of a test is a failed test")]
 
 use std::collections::HashMap;
 
