@@ -5,7 +5,7 @@ use std::ops::Deref;
 use backtrail_snapshot::scan::{Scan, Scanned, Scope};
 use backtrail_snapshot::tree::TreeId;
 use backtrail_snapshot::{PathSet, RelPath, os};
-use backtrail_store::{CacheEdit, CacheRows, Commit, FileLock, FolderCache, LockMode, Quotas, Staging};
+use backtrail_store::{CacheEdit, Commit, FileLock, FolderCache, LockMode, Quotas, Staging};
 
 use crate::provenance::{Provenance, root_fingerprint};
 use crate::watch::WatchState;
@@ -25,15 +25,6 @@ pub(crate) enum Sight<'a> {
     Everything,
     /// What a restore has just written, on its way to this tree.
     Written(&'a PathSet, TreeId),
-}
-
-/// What was noted ahead of a scan, under the same lock.
-#[derive(Clone, Copy)]
-pub(crate) struct Earlier<'a> {
-    /// The stat cache comes to vouch only for what has held still since then.
-    pub moment: i64,
-    /// All of the stat cache.
-    pub rows: Option<&'a CacheRows>,
 }
 
 /// The workspace as it was just seen, not yet recorded.
@@ -97,16 +88,16 @@ impl Locked<'_> {
         sight: Sight<'_>,
         provenance: Provenance,
     ) -> Result<Present> {
-        self.observe_as_of(objects, sight, provenance, None)
+        self.observe_as_of(objects, sight, provenance, os::now())
     }
 
-    /// The same, for a scan that was prepared `earlier`.
+    /// The same, but the stat cache comes to vouch only for what has held still since `settled_by`.
     pub fn observe_as_of(
         &self,
         objects: &Staging<'_>,
         sight: Sight<'_>,
         provenance: Provenance,
-        earlier: Option<Earlier<'_>>,
+        settled_by: i64,
     ) -> Result<Present> {
         let root_fingerprint = root_fingerprint(self.root())?;
         let head = self.ledger().head(self.id())?;
@@ -123,8 +114,7 @@ impl Locked<'_> {
             cache: Some(self.cache()),
             previous: head.as_ref().map(|head| head.tree),
             scope,
-            loaded: earlier.and_then(|earlier| earlier.rows),
-            settled_by: earlier.map_or_else(os::now, |earlier| earlier.moment),
+            settled_by,
             ..self.plain_scan(objects, &self.policy())
         })?;
         let token = watched.map(|(token, _)| token);

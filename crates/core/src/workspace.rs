@@ -177,7 +177,6 @@ impl Workspace {
             root: self.root(),
             objects,
             cache: None,
-            loaded: None,
             previous: None,
             policy,
             scope: Scope::Everything,

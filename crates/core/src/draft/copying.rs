@@ -9,11 +9,11 @@ use backtrail_snapshot::git::{Git, Index, Isolation, Repository};
 use backtrail_snapshot::policy::Patterns;
 use backtrail_snapshot::scan::{Scan, Scanned, Scope, Seed};
 use backtrail_snapshot::tree::{Cause, Entry, Excluded, TreeId, walk};
-use backtrail_snapshot::{PathSet, RelPath, os, parallel};
+use backtrail_snapshot::{PathSet, RelPath, os};
 use backtrail_store::Staging;
 
 use super::{Backend, CopyRequest, DraftSeed, Likeness, MadeCopy};
-use crate::locked::{Earlier, Locked, Present, Sight};
+use crate::locked::{Locked, Present, Sight};
 use crate::provenance::Provenance;
 use crate::{Checkpoint, Home, LeftAlone, LeftAloneKind, Phase, Result, Trigger, Workspace};
 
@@ -71,7 +71,7 @@ impl Copying<'_> {
     pub fn run(&self) -> Result<CopiedRoot> {
         let root = self.copy.root();
         if self.seed == DraftSeed::Fresh {
-            let origin = self.record_source(&self.source.lock()?, None)?.checkpoint;
+            let origin = self.record_source(&self.source.lock()?, os::now())?.checkpoint;
             self.source.create_folder_as_private(root)?;
             return Ok(CopiedRoot {
                 origin,
@@ -85,7 +85,7 @@ impl Copying<'_> {
             self.take_snapshot().map(|(present, made)| (present, Some(made), None))?
         } else {
             let locked = self.source.lock()?;
-            (self.record_source(&locked, None)?, None, Some(self.source.cache().load()?))
+            (self.record_source(&locked, os::now())?, None, Some(self.source.cache().load()?))
         };
         let origin = present.checkpoint;
 
@@ -132,23 +132,20 @@ impl Copying<'_> {
         })
     }
 
-    fn record_source(&self, locked: &Locked<'_>, earlier: Option<Earlier<'_>>) -> Result<Present> {
+    fn record_source(&self, locked: &Locked<'_>, settled_by: i64) -> Result<Present> {
         let provenance = Provenance::new(self.source.run().id, Trigger::Fork, Phase::Standalone);
-        let present = locked.observe_as_of(self.objects, Sight::Watched, provenance, earlier)?;
+        let present = locked.observe_as_of(self.objects, Sight::Watched, provenance, settled_by)?;
         locked.commit(self.objects, &present, self.source.project.settings().quotas()).map(|()| present)
     }
 
-    /// What has held still since before the snapshot is known to be in it as a scan after it sees it. That scan is
-    /// nearly all of the time, so the waits for the disk run beside it.
+    /// What has held still since before the snapshot is known to be in it as a scan after it sees it.
     fn take_snapshot(&self) -> Result<(Present, MadeCopy)> {
         thread::scope(|scope| {
             let (locked, moment) = (self.source.lock()?, os::now());
-            let load_rows = || (!self.source.has_watcher()).then(|| self.source.cache().load()).transpose();
-            let (made, rows) = parallel::both(true, || self.fork(PathSet::nothing()), load_rows);
-            let (made, rows) = (made?, rows?);
-            // Should this fail, it is done again before the draft is recorded.
+            let made = self.fork(PathSet::nothing())?;
+            // This waits for the disk, and so runs beside the scan. Should it fail, recording the draft does it again.
             thread::Builder::new().spawn_scoped(scope, || self.copy.register()).ok();
-            let present = self.record_source(&locked, Some(Earlier { moment, rows: rows.as_ref() }))?;
+            let present = self.record_source(&locked, moment)?;
             // It keeps every stat, so the source's rows hold as they are.
             self.copy
                 .project

@@ -108,23 +108,23 @@ impl<'a> Row<'a> {
 /// The rows of one workspace.
 pub enum Rows<'a> {
     /// Those that were read at once, and the cache if it may have others.
-    Loaded(Cow<'a, CacheRows>, Option<FolderCache<'a>>),
+    Loaded(CacheRows, Option<FolderCache<'a>>),
     /// The root of a copy has another `.git`, so it has no row.
     Seeded(&'a Seed),
 }
 
 impl<'a> Rows<'a> {
     pub fn none() -> Self {
-        Self::Loaded(Cow::default(), None)
+        Self::Loaded(CacheRows::default(), None)
     }
 
     /// Reads what a scan of `focus` is sure to need. Threads that took turns at the store would be no faster than one.
     pub fn load(cache: FolderCache<'a>, focus: Focus<'_>, objects: &Staging<'_>) -> Result<Self> {
         Ok(if focus.all {
-            Self::Loaded(Cow::Owned(cache.load()?), None)
+            Self::Loaded(cache.load()?, None)
         } else {
             let folders = focus.paths.folders().iter().map(|folder| folder.as_bytes().to_vec()).collect();
-            Self::Loaded(Cow::Owned(cache.load_some(folders, objects)?), Some(cache))
+            Self::Loaded(cache.load_some(folders, objects)?, Some(cache))
         })
     }
 

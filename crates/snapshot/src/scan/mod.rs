@@ -12,13 +12,12 @@ mod secrets;
 mod seed;
 mod zone;
 
-use std::borrow::Cow;
 use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use backtrail_store::{CacheEdit, CacheRows, FolderCache, Staging};
+use backtrail_store::{CacheEdit, FolderCache, Staging};
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -75,8 +74,6 @@ pub struct Scan<'a> {
     pub objects: &'a Staging<'a>,
     /// The stat cache that belongs to `previous`.
     pub cache: Option<FolderCache<'a>>,
-    /// All of that cache's rows, if they have been read already.
-    pub loaded: Option<&'a CacheRows>,
     /// The workspace's last tree. What it stored stays stored.
     pub previous: Option<TreeId>,
     /// What to leave out.
@@ -141,11 +138,10 @@ impl Scan<'_> {
         let is_large = (focus.all || focus.paths.count() > FEW_CHANGES)
             && root_row.flatten().is_some_and(|row| !row.is_small());
         parallel::get_ready(is_large);
-        let rows = match (self.scope, cache, self.loaded) {
-            (Scope::Copied { seed, .. }, ..) => Rows::Seeded(seed),
-            (_, Some(_), Some(rows)) => Rows::Loaded(Cow::Borrowed(rows), None),
-            (_, Some(cache), None) => Rows::load(cache, focus, self.objects)?,
-            (_, None, _) => Rows::none(),
+        let rows = match (self.scope, cache) {
+            (Scope::Copied { seed, .. }, _) => Rows::Seeded(seed),
+            (_, Some(cache)) => Rows::load(cache, focus, self.objects)?,
+            (_, None) => Rows::none(),
         };
         let mut scanner = Scanner { is_large, ..Scanner::new(self, rows, dir.is_local()) };
         scanner.cache_edits.get_mut().extend(cache.is_none().then(|| CacheEdit::Forget(Vec::new())));
