@@ -64,7 +64,17 @@ impl Exec {
 
 /// Reports that `program` did not start, and exits as a shell would.
 pub fn cannot_run(program: &OsStr, error: &io::Error, ui: &mut Ui) -> Failure {
-    let _usual_status = Failure::from(Error::io("run", program.as_ref(), error)).report(ui);
+    let usual = Error::io("run", program.as_ref(), error);
+    let hint = match error.raw_os_error() {
+        Some(libc::ENOENT) => "check its name, and for a script, the interpreter on its first line",
+        Some(libc::EACCES) => {
+            "make it executable (`chmod +x`), or check that you can enter each folder in PATH"
+        }
+        Some(libc::ENOEXEC) => "if it is a script, begin it with a line such as `#!/bin/sh`",
+        _ => &usual.hint,
+    }
+    .to_owned();
+    let _usual_status = Failure::from(Error { hint, ..usual }).report(ui);
     Failure::Exit(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
 }
 

@@ -8,7 +8,9 @@ pub fn start() -> Option<(Child, ChildStdin)> {
         return None;
     }
     let line = env::var("BACKTRAIL_PAGER").or_else(|_| env::var("PAGER")).unwrap_or_else(|_| "less".into());
-    let words = shlex::split(&line)?;
+    // Started directly where it can be, so that a pager that is missing swallows nothing.
+    let needs_shell = line.contains(['|', '&', ';', '<', '>', '$', '`', '~', '=']);
+    let words = if needs_shell { vec!["sh".into(), "-c".into(), line] } else { shlex::split(&line)? };
     let (program, arguments) = words.split_first()?;
     let mut command = Command::new(program);
     // Show colours, and get out of the way when everything fits on one screen.

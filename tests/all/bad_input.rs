@@ -190,6 +190,25 @@ fn a_full_disk_under_the_store() {
 
 #[test]
 #[ignore = "needs root, to mount"]
+fn a_small_capture_takes_little_of_a_nearly_full_disk() {
+    let sandbox = Sandbox::with(&[("f", "1")]);
+    let _small = Mount::tmpfs(&sandbox.outside("store"), "4m");
+    sandbox.capture();
+    sandbox.write("f", noise(1, 30_000));
+    sandbox.capture();
+    fs::write(sandbox.outside("store/other"), noise(2, 3 << 20)).unwrap();
+}
+
+#[test]
+fn a_small_capture_stays_under_a_limit_on_the_size_of_files() {
+    let sandbox = Sandbox::with(&[("f", "1")]);
+    sandbox.capture();
+    sandbox.write("f", noise(1, 30_000));
+    assert!(sandbox.sh("ulimit -f 2000; backtrail capture").starts_with("Checkpoint"));
+}
+
+#[test]
+#[ignore = "needs root, to mount"]
 fn a_full_disk_under_the_workspace() {
     let sandbox = Sandbox::new();
     let _small = Mount::tmpfs(&sandbox.root, "3m");

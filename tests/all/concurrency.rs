@@ -47,24 +47,18 @@ fn sixteen_processes_capturing_undoing_and_pruning_lose_nothing() {
                 _ => {
                     let content = noise((worker * 10 + round) as u64, 40_000);
                     sandbox.write("mine", &content);
-                    acknowledged.extend(
-                        run("capture --title kept")
-                            .map(|done| (done["checkpoint"]["id"].as_str().unwrap().to_owned(), content)),
-                    );
+                    // It is refused for as long as the other worker's command is running there.
+                    let done = (0..1000).find_map(|_| run("capture --title kept")).unwrap();
+                    acknowledged.push((done["checkpoint"]["id"].as_str().unwrap().to_owned(), content));
                 }
             }
         }
         acknowledged
     });
     main.ok("verify").never_says("counters");
-    assert!(
-        acknowledged
-            .iter()
-            .flatten()
-            .map(|(id, content)| assert!(main.ok(&format!("cat {id} mine")).bytes == *content))
-            .count()
-            > 4
-    );
+    for (id, content) in acknowledged.iter().flatten() {
+        assert!(main.ok(&format!("cat {id} mine")).bytes == *content);
+    }
 }
 
 #[test]

@@ -133,3 +133,11 @@ fn passwords_are_masked_however_short_or_quoted() {
     sandbox.step("export API_TOKEN=\"hunter2hunter2hunter2\"; PGPASSWORD=hunter2 touch 'f'; : --password hunter2; : curl -u me:hunter2");
     sandbox.ok("timeline --json").says("PGPASSWORD").never_says("hunter2");
 }
+
+#[test]
+fn a_script_that_cannot_start_gets_the_hint_that_mends_it() {
+    let sandbox = Sandbox::with(&[("plain", "#!/bin/sh\n"), ("lost", "#!/no/such\n")]);
+    sandbox.sh("chmod +x lost");
+    sandbox.run("exec ./plain").exits(126).says("chmod +x");
+    sandbox.run("exec ./lost").exits(127).says("interpreter");
+}

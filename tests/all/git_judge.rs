@@ -171,3 +171,43 @@ fn git_applies_our_patches() {
     sandbox.sh("backtrail diff > ../patch; cd ../copy; git apply --whitespace=nowarn ../patch");
     assert_eq!(sandbox.at("copy").picture(), sandbox.picture());
 }
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs a user whose home all can enter")]
+fn a_users_name_in_the_path_of_the_ignore_file_leads_to_their_home() {
+    let sandbox = Sandbox::repository(&[]);
+    sandbox.write("../ignore", "*.big\n");
+    sandbox.write("f.big", vec![0; 9 << 20]);
+    let up = "/..".repeat(4);
+    for (user, policy) in [("daemon", "excluded_ignored"), ("no-such-user", "stored")] {
+        sandbox.sh(&format!(
+            "git config core.excludesFile '~{user}{up}{}'",
+            sandbox.outside("ignore").display()
+        ));
+        sandbox.capture();
+        assert_eq!(sandbox.policy("f.big"), policy);
+    }
+}
+
+#[test]
+fn settings_that_are_included_on_a_condition_count_when_git_counts_them() {
+    for (references, condition, holds) in [
+        ("files", "onbranch:main", true),
+        ("reftable", "onbranch:main", true),
+        ("files", "onbranch:other", false),
+        ("files", "hasconfig:remote.*.url:/srv/**", true),
+        ("files", "hasconfig:remote.*.url:/other/**", false),
+    ] {
+        let sandbox = Sandbox::with(&[("kept", "")]);
+        sandbox.sh(&format!(
+            "git init -qb main --ref-format {references}; git remote add origin /srv/x; echo live.db > ../ignore
+            git config -f ../included core.excludesFile $PWD/../ignore
+            git config --global 'includeIf.{condition}.path' $PWD/../included"
+        ));
+        let checkpoint = sandbox.capture();
+        sandbox.write("live.db", "data");
+        assert_eq!(sandbox.sh("git check-ignore live.db || true") == "live.db\n", holds, "{condition}");
+        sandbox.rewind(&checkpoint);
+        assert_eq!(sandbox.exists("live.db"), holds, "{condition}");
+    }
+}

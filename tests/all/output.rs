@@ -85,6 +85,7 @@ fn long_output_goes_through_the_pager_on_a_terminal_only() {
     let sandbox = Sandbox::with(&[("f", "1\n")]);
     sandbox.capture();
     assert!(shown(&sandbox, "timeline", &[("PAGER", "sed 's/^/paged:/'")]).starts_with("paged:"));
+    assert!(shown(&sandbox, "timeline", &[("PAGER", "cat | sed 's/^/paged:/'")]).starts_with("paged:"));
     assert!(shown(&sandbox, "timeline", &[("PAGER", "no-such-pager")]).contains("first checkpoint"));
     Ran::of(sandbox.backtrail("timeline").env("PAGER", "sed 's/^/paged:/'")).ok().never_says("paged:");
 }

@@ -96,6 +96,7 @@ impl Project {
         let _checking = progress.begin(Activity::Checking);
         let (store, objects) = (self.store(), Staging::scratch(self.store()));
         let mut problems = store.structural_problems()?;
+        // A database whose structure is broken is not written to.
         if problems.is_empty() && store.restore_names()? {
             self.home().notify("the index of the store's objects had gaps, and is whole again".into());
         }

@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use crate::{ObjectId, Result, Staging, Store};
@@ -77,11 +79,11 @@ impl<'a> FolderCache<'a> {
     pub fn edit(&self, edits: &[CacheEdit]) -> Result<()> {
         edits.iter().try_for_each(|edit| match edit {
             CacheEdit::Put { path, tree, data } => self.put(path, *tree, data),
-            CacheEdit::Distrust(path) => self.remove(path, [path; 2]),
+            CacheEdit::Distrust(path) => self.remove(path, path..path),
             CacheEdit::Forget(path) if path.is_empty() => self.clear(),
             // '0' is the byte after '/'.
             CacheEdit::Forget(path) => {
-                self.remove(path, [b"/", b"0"].map(|end| [path, &end[..]].concat()).each_ref())
+                self.remove(path, &[path, &b"/"[..]].concat()..&[path, &b"0"[..]].concat())
             }
         })
     }
@@ -112,13 +114,13 @@ impl<'a> FolderCache<'a> {
         self.store.execute(sql, (self.workspace, path, tree, data)).map(drop)
     }
 
-    /// Drops the row of `path`, and those `from` one path and short of another.
-    fn remove(&self, path: &[u8], [from, short_of]: [&Vec<u8>; 2]) -> Result<()> {
+    /// Drops the row of `path`, and those of the `later` paths.
+    fn remove(&self, path: &[u8], later: Range<&Vec<u8>>) -> Result<()> {
         // A borrowed row would show through.
         self.settle_loan()?;
         let sql = "DELETE FROM folder_cache
             WHERE workspace = ?1 AND path BETWEEN ?2 AND ?4 AND (path = ?2 OR (path >= ?3 AND path < ?4))";
-        self.store.execute(sql, (self.workspace, path, from, short_of)).map(drop)
+        self.store.execute(sql, (self.workspace, path, later.start, later.end)).map(drop)
     }
 
     /// Makes the borrowed rows its own.

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::sync::atomic::Ordering::Relaxed;
 
+use rustix::process::{Resource, getrlimit};
+
 use crate::database::{APPLICATION_ID, PAGE_SIZE};
 use crate::{Result, Store};
 
@@ -11,6 +13,7 @@ use crate::{Result, Store};
 const LOG_PAGES: u32 = 384;
 /// The length that its file is kept at.
 const LOG_ROOM: u32 = LOG_PAGES * PAGE_SIZE * 3 / 2;
+const AMPLE_ROOM: u64 = 256 << 20;
 /// Linux caches a file in pieces the size of the writes that made it, and syncs large ones twice as fast.
 const ROOM_PER_WRITE: usize = 128 << 10;
 
@@ -36,7 +39,8 @@ impl Store {
         if keep_room && self.log_frames("NOOP")?.0 <= 1 {
             return Ok(());
         }
-        self.file_names()?;
+        // On a full disk this fails, and moving the log is what makes room.
+        self.file_names().ok();
         let (logged, moved) = self.log_frames("PASSIVE")?;
         if moved < logged {
             return Ok(());
@@ -56,7 +60,10 @@ impl Store {
         // Appending can never overwrite what another process commits meanwhile.
         let mut log = File::options().append(true).open(path)?;
         let mut missing = u64::from(LOG_ROOM).saturating_sub(log.metadata()?.len()) as usize;
-        let zeros = vec![0; missing.min(ROOM_PER_WRITE)];
+        if missing == 0 || !can_spare_room(&log)? {
+            return Ok(());
+        }
+        let zeros = vec![0; ROOM_PER_WRITE];
         while missing > 0 {
             let length = (missing - 1) % ROOM_PER_WRITE + 1;
             log.write_all(&zeros[..length])?;
@@ -64,4 +71,14 @@ impl Store {
         }
         Ok(())
     }
+}
+
+/// Speed is not worth the last of a disk, nor the signal for passing a limit on the size of files.
+fn can_spare_room(log: &File) -> io::Result<bool> {
+    let disk = rustix::fs::fstatvfs(log)?;
+    let room = disk
+        .f_bavail
+        .saturating_mul(disk.f_frsize)
+        .min(getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX));
+    Ok(room >= AMPLE_ROOM)
 }

@@ -14,6 +14,7 @@ const BATCH_BYTES: usize = 8 << 20;
 /// With this much waiting, threads stop producing until it is written.
 const BACKLOG_BYTES: usize = 3 * BATCH_BYTES;
 
+/// A project whose commits are all smaller than this gains nothing from room in its log.
 const SIZEABLE_COMMIT: usize = 16 << 10;
 const LARGE_COMMIT: usize = 512 << 10;
 /// Decoded objects are forgotten once they stand for this many bytes.
@@ -119,7 +120,7 @@ impl<'a> Staging<'a> {
         encode: fn(&[u8]) -> Encoded,
         repair: bool,
     ) -> Result<()> {
-        // It costs less to stage than to ask for.
+        // A node needs no compressing, so asking the store for it first would save nothing.
         let is_whole_node = entries > 0;
         let object = if bytes.len() > LARGEST_WHOLE {
             // A stored list does not vouch for its chunks: a failed capture may have left only some.

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use backtrail_core::{
-    Abandon, Backend, Capability, Code, CopyRequest, DraftEvent, MadeCopy, NewDraft, Restore, Target,
-    Unavailable, create_subfolder, subfolders,
+    Abandon, Backend, Capability, Code, CopyRequest, DraftEvent, Likeness, MadeCopy, NewDraft, Restore,
+    Target, Unavailable, create_subfolder, subfolders,
 };
 
 use super::roots::{copy_of, with_roots};
@@ -165,4 +165,52 @@ fn folders_are_listed_and_made_safely() {
         assert_eq!(create_subfolder(&sandbox.root, name).unwrap_err().code, Code::InvalidArgument, "{name}");
     }
     assert!(create_subfolder(&sandbox.path("file"), "x").is_err());
+}
+
+/// Passes for a snapshot, just after which a file goes from the source.
+struct Racing(Cp);
+
+impl Backend for Racing {
+    fn id(&self) -> &str {
+        "racing"
+    }
+
+    fn priority(&self) -> i32 {
+        self.0.priority()
+    }
+
+    fn capabilities(&self) -> &[Capability] {
+        self.0.capabilities()
+    }
+
+    fn probe(&self, source: &Path, place: &Path) -> Result<(), Unavailable> {
+        self.0.probe(source, place)
+    }
+
+    fn fork(&self, request: &CopyRequest<'_>) -> backtrail_core::Result<MadeCopy> {
+        self.0.fork(request).inspect(|_| std::fs::remove_file(request.source.join("d/passing")).unwrap())
+    }
+
+    fn likeness(&self) -> Likeness {
+        Likeness::Snapshot
+    }
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs the watcher")]
+fn a_file_that_only_the_snapshot_saw_is_no_change_of_the_draft() {
+    let trunk = Sandbox::with(&[("d/f", "1\n")]);
+    crate::support::settle();
+    trunk.capture();
+    trunk.ok("watch start");
+    trunk.capture();
+    trunk.write("d/passing", "");
+    let workspace = trunk.open();
+    workspace
+        .project()
+        .home()
+        .register_backend(Arc::new(Racing(Cp(&Capability::FOR_DRAFTS, Mutex::default()))));
+    let made = workspace.create_draft(&NewDraft::default());
+    trunk.ok("watch stop");
+    assert_eq!(made.unwrap().checkpoint.entry_count, 2);
 }

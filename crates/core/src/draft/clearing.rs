@@ -155,10 +155,13 @@ impl Workspace {
         self.project.register(&self.record)
     }
 
-    fn unregister_draft(&self, record: &DraftRecord) -> Result<()> {
+    pub(super) fn unregister(&self, root: &DraftRoot) -> Result<()> {
         let (_registering, registry) = (self.home().lock_registry()?, self.home().registry());
-        let mut copies = record.roots.iter().filter_map(|root| Some((root.workspaces?.copy, root.copy())));
-        copies.try_for_each(|(copy, folder)| registry.remove(self.project.name(), copy, &folder))
+        root.workspaces.map_or(Ok(()), |own| registry.remove(self.project.name(), own.copy, &root.copy()))
+    }
+
+    fn unregister_draft(&self, record: &DraftRecord) -> Result<()> {
+        record.roots.iter().try_for_each(|root| self.unregister(root))
     }
 
     /// Clears away what dead processes left of drafts that they were making.

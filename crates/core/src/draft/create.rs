@@ -275,6 +275,7 @@ impl Workspace {
                         printable(&root.name)
                     ));
                     self.discard(root, &root.copy())?;
+                    self.unregister(root)?;
                 }
             }
         }

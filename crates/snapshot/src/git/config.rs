@@ -5,7 +5,7 @@ use gix_config::file::{Metadata, includes, init};
 use gix_config::path::interpolate;
 use gix_config::{File, Source};
 
-use super::{HashKind, Layout};
+use super::{Git, HashKind, Head, Layout};
 use crate::Environment;
 use crate::os::read_regular;
 
@@ -21,12 +21,11 @@ pub struct Config {
 /// The user's and the system's side of the settings, which is read once for any number of repositories.
 pub struct UserConfig {
     home: Option<PathBuf>,
-    /// Strongest first.
+    /// Weakest first.
     files: Vec<ConfigFile>,
     default_excludes: Vec<u8>,
 }
 
-#[derive(Clone)]
 struct ConfigFile {
     source: Source,
     path: PathBuf,
@@ -34,12 +33,18 @@ struct ConfigFile {
 }
 
 impl ConfigFile {
+    fn read(source: Source, path: PathBuf) -> Option<Self> {
+        read_regular(&path).map(|text| Self { source, path, text })
+    }
+
     /// Most files mention none of our settings, and with hundreds of repositories, parsing them would show.
-    fn if_it_matters(source: Source, path: PathBuf) -> Option<Self> {
-        let text = read_regular(&path)?;
-        let lower = text.to_ascii_lowercase();
-        let words = ["include", "extensions", "ignorecase", "excludesfile"];
-        words.iter().any(|word| lower.contains_str(word)).then_some(Self { source, path, text })
+    fn matters(&self) -> bool {
+        self.mentions(&["include", "extensions", "ignorecase", "excludesfile"])
+    }
+
+    fn mentions(&self, words: &[&str]) -> bool {
+        let lower = self.text.to_ascii_lowercase();
+        words.iter().any(|word| lower.contains_str(word))
     }
 }
 
@@ -49,15 +54,15 @@ impl UserConfig {
             environment.base_folder("XDG_CONFIG_HOME", ".config").map(|base| base.join("git").join(name))
         };
         let sources = [
-            (Source::User, environment.home().map(|home| home.join(".gitconfig"))),
-            (Source::Git, in_git_folder("config")),
             (Source::System, Some(PathBuf::from("/etc/gitconfig"))),
+            (Source::Git, in_git_folder("config")),
+            (Source::User, environment.home().map(|home| home.join(".gitconfig"))),
         ];
         Self {
             home: environment.home().map(Path::to_owned),
             files: sources
                 .into_iter()
-                .filter_map(|(source, path)| ConfigFile::if_it_matters(source, path?))
+                .filter_map(|(source, path)| ConfigFile::read(source, path?).filter(ConfigFile::matters))
                 .collect(),
             default_excludes: in_git_folder("ignore")
                 .and_then(|path| read_regular(&path))
@@ -68,17 +73,23 @@ impl UserConfig {
 
 impl Config {
     /// Lays the repository's files over the user's. One that Git would refuse counts as empty.
-    pub fn read(user: &UserConfig, folder: &Path, layout: &Layout) -> Self {
-        let local = ConfigFile::if_it_matters(Source::Local, layout.common_dir.join("config"));
-        // Git reads this one only if the other names an extension.
-        let of_worktree =
-            |_| ConfigFile::if_it_matters(Source::Worktree, layout.git_dir.join("config.worktree"));
-        let own = [local.as_ref().and_then(of_worktree), local];
+    pub fn read(user: &UserConfig, folder: &Path, layout: &Layout, git: Git<'_>) -> Self {
+        let includes = |file: &ConfigFile| file.mentions(&["include"]);
+        // The user's conditions may ask for the repository's remotes.
+        let local = ConfigFile::read(Source::Local, layout.common_dir.join("config"))
+            .filter(|local| local.matters() || user.files.iter().any(includes));
+        let of_worktree = local
+            .as_ref()
+            .filter(|local| local.mentions(&["extensions"]))
+            .and_then(|_| ConfigFile::read(Source::Worktree, layout.git_dir.join("config.worktree")));
+        let files = || user.files.iter().chain(&local).chain(&of_worktree);
+
+        let branch = files().any(includes).then(|| Head::reference_of(layout, git)).flatten();
         let places = interpolate::Context { home_dir: user.home.as_deref(), ..Default::default() };
         let conditions = includes::conditional::Context {
             git_dir: Some(&layout.git_dir),
             current_dir: Some(folder),
-            branch_name: None,
+            branch_name: branch.as_ref().and_then(|branch| branch.as_bstr().try_into().ok()),
             hostname: Some(&includes::conditional::hostname),
         };
         let options = init::Options {
@@ -86,26 +97,25 @@ impl Config {
             lossy: true,
             ignore_io_errors: true,
         };
-        let parse = |ConfigFile { source, path, mut text }| {
-            File::from_bytes_owned(&mut text, Metadata::from(source).at(path), options).ok()
+        let parse = |ConfigFile { source, path, text }: &ConfigFile| {
+            File::from_bytes_no_includes(text, Metadata::from(*source).at(path), options).ok()
         };
-        let strongest_first: Vec<File> =
-            own.into_iter().flatten().chain(user.files.iter().cloned()).filter_map(parse).collect();
+        let mut settings = files().filter_map(parse).reduce(|mut all, stronger| {
+            all.append(stronger).ok();
+            all
+        });
+        settings.as_mut().map(|all| all.resolve_includes(options));
+        let settings = settings.as_ref();
 
-        let is = |key, value: &str| {
-            strongest_first.iter().find_map(|file| file.string(key)).is_some_and(|set| set == value)
-        };
-        let user_excludes = match strongest_first.iter().find_map(|file| file.path("core.excludesFile")) {
+        let is = |key, value: &str| settings.and_then(|all| all.string(key)).is_some_and(|set| set == value);
+        let user_excludes = match settings.and_then(|all| all.path("core.excludesFile")) {
             Some(path) => path.interpolate(places).ok().and_then(|path| read_regular(&folder.join(path))),
             None => Some(user.default_excludes.clone()),
         };
         Self {
             hash: if is("extensions.objectFormat", "sha256") { HashKind::Sha256 } else { HashKind::Sha1 },
             reftable: is("extensions.refStorage", "reftable"),
-            ignore_case: strongest_first
-                .iter()
-                .find_map(|file| file.boolean("core.ignoreCase").ok()?)
-                .unwrap_or(false),
+            ignore_case: settings.and_then(|all| all.boolean("core.ignoreCase").ok()?).unwrap_or(false),
             excludes: [user_excludes, read_regular(&layout.common_dir.join("info/exclude"))]
                 .map(Option::unwrap_or_default),
         }

@@ -54,6 +54,15 @@ impl Head {
         }
     }
 
+    /// The reference that HEAD names, which is quicker to find than its commit.
+    pub(super) fn reference_of(layout: &Layout, git: Git<'_>) -> Option<BString> {
+        match read_regular(&layout.git_dir.join("HEAD"))?.strip_prefix(b"ref:")?.trim_ascii() {
+            // What a repository with a reftable leaves there.
+            b"refs/heads/.invalid" => git.ask(&["symbolic-ref", "--quiet", "HEAD"]).map(BString::from),
+            name => Some(name.into()),
+        }
+    }
+
     /// Reads HEAD from loose and packed references.
     pub(crate) fn from_files(layout: &Layout) -> Self {
         let mut head = Self::default();

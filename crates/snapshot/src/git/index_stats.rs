@@ -39,7 +39,7 @@ impl Vouched {
         self.index.entries_digest() == state.staged()
     }
 
-    /// Gives up its stat data for that of the files which were copied as they were known.
+    /// The index for a copy: an entry that vouched for a copied file gets the copy's stat data, and any other none.
     fn restate(mut self, copies: &Copies<'_>) -> Index {
         for entry in self.index.0.entries_mut() {
             entry.stat = copies.stat(&entry.stat, self.modified).unwrap_or_default();

@@ -96,12 +96,13 @@ pub(crate) fn copy_file(source: &File, dir: &Dir, name: &[u8], stat: &Stat) -> i
 
 /// A regular file's bytes, unless it is absent or unreadable. Even opening a pipe or a device has effects.
 pub fn read_regular(path: &Path) -> Option<Vec<u8>> {
-    let length = path.metadata().ok().filter(Metadata::is_file)?.len();
+    path.metadata().ok().filter(Metadata::is_file)?;
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path).ok()?;
+    // Some of the kernel's files are empty by their stat, and never end.
+    let length = file.metadata().ok()?.len();
     let mut bytes = Vec::new();
-    bytes.try_reserve_exact(length as usize + 1).ok()?;
-    // A bare file would be asked for its length again.
-    file.take(u64::MAX).read_to_end(&mut bytes).ok().map(|_| bytes)
+    bytes.try_reserve_exact(length as usize).ok()?;
+    file.take(length).read_to_end(&mut bytes).ok().map(|_| bytes)
 }
 
 /// Sets a modification time, given in nanoseconds since 1970.

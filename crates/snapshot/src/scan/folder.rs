@@ -22,6 +22,10 @@ use crate::{RelPath, Result, parallel, printable_path};
 /// The pauses between tries at a file that changes while it is read.
 const PAUSES_MS: [u64; 6] = [0, 0, 1, 2, 5, 12];
 
+/// In one folder, more than these are shared among threads: names that only need a stat, and ones that need a look.
+const MANY_NAMES: usize = 64;
+const MANY_CHANGES: usize = 16;
+
 /// A name, with what the last scan saw of it.
 type Listed<'a> = (&'a [u8], Option<&'a Seen<'a>>);
 
@@ -115,6 +119,11 @@ impl Frame<'_> {
                 }
             }
         })?;
+        if let Some(row) = row.filter(|_| self.names_are_inferred) {
+            // These came and went, and so may have been there a moment ago.
+            let passing = focus.paths.names().filter(|name| row.seen(name).is_none());
+            self.scanner.unsettled.lock().extend(passing.map(|name| self.path.join(name)));
+        }
         let is_as_before = |(&position, found): (&usize, &Option<Found>)| {
             names[position].1.zip(found.as_ref()).is_some_and(|(seen, found)| found.is_as(seen))
         };
@@ -137,10 +146,12 @@ impl Frame<'_> {
     fn is_worth_threads(&self, names: &[Listed<'_>], due: usize, focus: Focus<'_>) -> bool {
         let several = |test: fn(&&Listed<'_>) -> bool| names.iter().filter(test).nth(1).is_some();
         let is_small = self.row.is_some_and(Row::is_small) && !several(|(_, seen)| seen.is_none());
-        match (self.scanner.is_large, focus.all) {
-            (false, _) if is_small => false,
-            (is_large, false) => is_large || due > 16,
-            (_, true) => due > 64 || several(|(_, seen)| seen.is_none_or(|seen| seen.marks.walked)),
+        if is_small && !self.scanner.is_large {
+            false
+        } else if focus.all {
+            due > MANY_NAMES || several(|(_, seen)| seen.is_none_or(|seen| seen.marks.walked))
+        } else {
+            due > MANY_CHANGES || self.scanner.is_large
         }
     }
 

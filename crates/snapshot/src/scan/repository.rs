@@ -31,7 +31,8 @@ impl LiveRepository {
         let scan = frame.scanner.scan;
         let folder = frame.path.under(scan.root);
         let Some((layout, own_stat)) = Layout::with_stat(&folder) else { return Ok(None) };
-        let config = Config::read(frame.scanner.user_config(), &folder, &layout);
+        let git = Git::new(scan.environment, &folder);
+        let config = Config::read(frame.scanner.user_config(), &folder, &layout, git);
         let previous = frame.previous_repository()?;
 
         // An absent file counts as 1: unlike zero, that matches itself.
@@ -65,7 +66,6 @@ impl LiveRepository {
                     Some(previous) => previous.index.clone(),
                     None => store_index(frame, &layout, &config, previous, &index)?,
                 };
-                let git = Git::new(scan.environment, &folder);
                 let head = if config.reftable { Head::from_git(git) } else { Head::from_files(&layout) };
                 let fingerprint = fingerprint_at(&head);
                 let operation = Operation::under_way(&layout);
