@@ -1,7 +1,6 @@
 //! How a command ends other than in success, and the exit code of each way.
 
 use std::io;
-use std::process::ExitCode;
 
 use backtrail_core::{Code, Error};
 use clap::CommandFactory;
@@ -47,7 +46,8 @@ pub fn exit_code(code: Code) -> u8 {
 }
 
 impl Failure {
-    pub fn report(self, ui: &mut Ui) -> ExitCode {
+    /// Returns the exit status.
+    pub fn report(self, ui: &mut Ui) -> u8 {
         // From here on, a failure to write has nowhere to be reported.
         let code = match self {
             Self::Exit(code) => code,
@@ -68,18 +68,18 @@ impl Failure {
             }
         };
         ui.finish().ok();
-        ExitCode::from(code)
+        code
     }
 }
 
 /// Prints help, the version or a usage error, the last as JSON if that was asked for.
-pub fn report_usage(error: &clap::Error) -> ExitCode {
+pub fn report_usage(error: &clap::Error) -> u8 {
     let found =
         error.use_stderr().then(|| Cli::command().ignore_errors(true).try_get_matches().ok()).flatten();
     // Agents take a hook's failure for a refusal of what they were about to do.
     if found.as_ref().is_some_and(|found| found.subcommand_name() == Some("hook")) {
         error.print().ok();
-        return ExitCode::SUCCESS;
+        return 0;
     }
     let text = error.render().to_string();
     let message = match error.kind() {
@@ -99,5 +99,5 @@ pub fn report_usage(error: &clap::Error) -> ExitCode {
         return Failure::from(error).report(&mut Ui::new(true));
     }
     error.print().ok();
-    ExitCode::from(if error.use_stderr() { exit_code(Code::InvalidArgument) } else { 0 })
+    if error.use_stderr() { exit_code(Code::InvalidArgument) } else { 0 }
 }

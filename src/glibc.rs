@@ -3,8 +3,29 @@
 
 use std::ffi::{c_char, c_int};
 
+/// Starts as Rust's runtime does, but does not read the process's memory map, by which that names a stack overflow.
+#[unsafe(no_mangle)]
+extern "C" fn main() -> c_int {
+    const PANICKED: u8 = 101;
+
+    // SAFETY: plain system calls, made before anything else has a descriptor or a signal handler.
+    unsafe {
+        libc::signal(libc::SIGPIPE, libc::SIG_IGN);
+        // Output must not land in a file that took the number of a closed stream.
+        for stream in 0..3 {
+            if libc::fcntl(stream, libc::F_GETFD) == -1
+                && libc::open(c"/dev/null".as_ptr(), libc::O_RDWR) == -1
+            {
+                libc::abort();
+            }
+        }
+    }
+    use_huge_pages();
+    std::process::exit(std::panic::catch_unwind(crate::run).unwrap_or(PANICKED).into())
+}
+
 /// Moves the start of the heap to huge pages, where the system allows them. One costs what fifty page faults do.
-pub fn use_huge_pages() {
+fn use_huge_pages() {
     const HUGE_PAGE: usize = 2 << 20;
     const ADVISED: usize = 4 * HUGE_PAGE;
     const LARGEST_IN_HEAP: c_int = 16 << 20;

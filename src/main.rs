@@ -1,4 +1,5 @@
 //! The `backtrail` command. It parses arguments, calls the library, and shows the result.
+#![cfg_attr(all(target_os = "linux", target_env = "gnu"), no_main)]
 
 mod cli;
 mod commands;
@@ -10,8 +11,6 @@ mod render;
 mod sqlite;
 mod ui;
 
-use std::process::ExitCode;
-
 use clap::Parser;
 
 use crate::cli::Cli;
@@ -20,9 +19,13 @@ use crate::context::Context;
 use crate::failure::Failure;
 use crate::ui::Ui;
 
-fn main() -> ExitCode {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    glibc::use_huge_pages();
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+fn main() -> std::process::ExitCode {
+    run().into()
+}
+
+/// Returns the exit status.
+fn run() -> u8 {
     sqlite::skip_memory_statistics();
     backtrail_core::lend_this_thread();
     if let Some(hook) = Hook::from_plain_arguments() {
@@ -39,5 +42,5 @@ fn main() -> ExitCode {
         cli.command.run(&context, &mut ui)
     });
     let outcome = outcome.and_then(|()| Ok(ui.finish()?));
-    outcome.map_or_else(|failure: Failure| failure.report(&mut ui), |()| ExitCode::SUCCESS)
+    outcome.map_or_else(|failure: Failure| failure.report(&mut ui), |()| 0)
 }

@@ -74,7 +74,7 @@ pub fn cannot_run(program: &OsStr, error: &io::Error, ui: &mut Ui) -> Failure {
         _ => &usual.hint,
     }
     .to_owned();
-    let _usual_status = Failure::from(Error { hint, ..usual }).report(ui);
+    Failure::from(Error { hint, ..usual }).report(ui);
     Failure::Exit(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
 }
 

@@ -136,3 +136,10 @@ fn a_closed_pipe_is_a_quiet_success() {
         assert_eq!(Ran::from(child.wait_with_output().unwrap()).ok().stderr, "");
     }
 }
+
+#[test]
+fn output_for_a_closed_stream_lands_in_no_file() {
+    let sandbox = Sandbox::with(&[("f", "1\n")]);
+    sandbox.sh("backtrail exec -- sh -c 'test -c /dev/stdout && test -c /dev/stderr' >&- 2>&-");
+    sandbox.ok("verify");
+}

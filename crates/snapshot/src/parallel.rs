@@ -88,11 +88,6 @@ pub fn lend_this_thread() {
     IS_LENT.set(true);
 }
 
-/// Starts the threads, if they will be `worth_it`, so that they are running by the time there is work.
-pub(crate) fn get_ready(worth_it: bool) {
-    Pool::get(worth_it);
-}
-
 /// Gets ready, in the background, for work that mostly waits for the disk.
 pub(crate) fn expect_waiting() {
     POOL.as_ref().inspect(|pool| pool.threads.spawn(|| pool.start_spares()));

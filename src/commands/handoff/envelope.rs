@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 use backtrail_core::handoff::{Refusal, RefusalCode};
 use backtrail_core::printable;
@@ -43,7 +42,7 @@ pub fn plain_error(code: u8, message: impl Display) -> Failure {
 }
 
 /// Reports a usage error, if it is of a known handoff command. `found` is what could be parsed all the same.
-pub fn report_usage(found: &ArgMatches, message: &str) -> Option<ExitCode> {
+pub fn report_usage(found: &ArgMatches, message: &str) -> Option<u8> {
     let (command, mut ui) = (found.subcommand_matches("handoff")?.subcommand_name()?, Ui::new(false));
     let failure = match command {
         "render" | "parse" | "dispatch" | "phase" => plain_error(2, message),

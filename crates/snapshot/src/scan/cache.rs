@@ -1,6 +1,7 @@
 //! The stat cache's row for one folder.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use backtrail_store::{CacheRows, FolderCache, Staging};
 use bstr::BStr;
@@ -107,34 +108,48 @@ impl<'a> Row<'a> {
 
 /// The rows of one workspace.
 pub enum Rows<'a> {
-    /// Those that were read at once, and the cache if it may have others.
-    Loaded(CacheRows, Option<FolderCache<'a>>),
+    None,
+    Cached(Cached<'a>),
     /// The root of a copy has another `.git`, so it has no row.
     Seeded(&'a Seed),
 }
 
-impl<'a> Rows<'a> {
-    pub fn none() -> Self {
-        Self::Loaded(CacheRows::default(), None)
-    }
+/// A stat cache, of which one thread reads all that a scan is sure to need. Taking turns at it would be no faster.
+pub struct Cached<'a> {
+    pub cache: FolderCache<'a>,
+    pub objects: &'a Staging<'a>,
+    pub focus: Focus<'a>,
+    pub root: Option<&'a [u8]>,
+    /// `None` after a failure, which reading a single row then reports.
+    pub loaded: OnceLock<Option<CacheRows>>,
+}
 
-    /// Reads what a scan of `focus` is sure to need. Threads that took turns at the store would be no faster than one.
-    pub fn load(cache: FolderCache<'a>, focus: Focus<'_>, objects: &Staging<'_>) -> Result<Self> {
-        Ok(if focus.all {
-            Self::Loaded(cache.load()?, None)
-        } else {
-            let folders = focus.paths.folders().iter().map(|folder| folder.as_bytes().to_vec()).collect();
-            Self::Loaded(cache.load_some(folders, objects)?, Some(cache))
-        })
+impl Rows<'_> {
+    /// Reads them ahead of need.
+    pub fn load(&self) {
+        if let Self::Cached(cached) = self {
+            cached.loaded();
+        }
     }
 
     pub fn get(&self, folder: &RelPath) -> Result<Option<Cow<'_, [u8]>>> {
         Ok(match self {
-            Self::Loaded(rows, rest) => match (rows.get(folder.as_bytes()), rest) {
-                (None, Some(cache)) => cache.get(folder.as_bytes())?.map(Cow::from),
-                (row, _) => row.map(Cow::from),
+            Self::None => None,
+            Self::Cached(cached) if folder.is_root() => cached.root.map(Cow::from),
+            Self::Cached(cached) => match cached.loaded().map(|rows| rows.get(folder.as_bytes())) {
+                Some(row) if row.is_some() || cached.focus.all => row.map(Cow::from),
+                _ => cached.cache.get(folder.as_bytes())?.map(Cow::from),
             },
             Self::Seeded(seed) => seed.row(folder).filter(|_| !folder.is_root()).map(Cow::from),
         })
+    }
+}
+
+impl Cached<'_> {
+    fn loaded(&self) -> Option<&CacheRows> {
+        let folders = || self.focus.paths.folders().iter().map(|folder| folder.as_bytes().to_vec()).collect();
+        let load =
+            || if self.focus.all { self.cache.load() } else { self.cache.load_some(folders(), self.objects) };
+        self.loaded.get_or_init(|| load().ok()).as_ref()
     }
 }

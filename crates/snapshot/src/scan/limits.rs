@@ -65,7 +65,7 @@ impl Scanner<'_> {
 
     fn count_ahead(&self) -> Result<()> {
         let objects = Staging::scratch(self.scan.objects.store());
-        let scanner = Scanner::new(Scan { objects: &objects, ..self.scan }, Rows::none(), false);
+        let scanner = Scanner::new(Scan { objects: &objects, ..self.scan }, Rows::None, false);
         let root =
             Dir::open(self.scan.root).and_then(with_stat).doing("open", printable_path(self.scan.root))?;
         count_under(Frame::new(&scanner, None, RelPath::root(), root, None, Focus::all()))

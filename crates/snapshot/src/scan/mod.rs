@@ -22,7 +22,7 @@ use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
 pub(crate) use self::cache::Row;
-use self::cache::Rows;
+use self::cache::{Cached, Rows};
 use self::frame::Focus;
 pub use self::limits::Excess;
 use self::limits::Tally;
@@ -125,8 +125,8 @@ impl Scan<'_> {
     pub fn run(self) -> Result<Scanned> {
         let _reading = self.progress.begin(Activity::Reading);
         let dir = Dir::open(self.root).doing("open", printable_path(self.root))?;
-        let root_row = self.cache.map(|cache| cache.get(b"")).transpose()?.flatten();
-        let root_row = root_row.as_deref().map(Row::decode);
+        let root = self.cache.map(|cache| cache.get(b"")).transpose()?.flatten();
+        let root_row = root.as_deref().map(Row::decode);
         let describes_previous = |row: &Option<Row<'_>>| row.as_ref().map(|row| row.tree.id) == self.previous;
         let cache = self
             .cache
@@ -137,15 +137,21 @@ impl Scan<'_> {
         };
         let is_large = (focus.all || focus.paths.count() > FEW_CHANGES)
             && root_row.flatten().is_some_and(|row| !row.is_small());
-        parallel::get_ready(is_large);
         let rows = match (self.scope, cache) {
             (Scope::Copied { seed, .. }, _) => Rows::Seeded(seed),
-            (_, Some(cache)) => Rows::load(cache, focus, self.objects)?,
-            (_, None) => Rows::none(),
+            (_, Some(cache)) => Rows::Cached(Cached {
+                cache,
+                objects: self.objects,
+                focus,
+                root: root.as_deref(),
+                loaded: OnceLock::new(),
+            }),
+            (_, None) => Rows::None,
         };
         let mut scanner = Scanner { is_large, ..Scanner::new(self, rows, dir.is_local()) };
         scanner.cache_edits.get_mut().extend(cache.is_none().then(|| CacheEdit::Forget(Vec::new())));
-        let tree = folder::scan_root(&scanner, dir, focus)?;
+        let tree =
+            parallel::both(is_large, || scanner.rows.load(), || folder::scan_root(&scanner, dir, focus)).1?;
         if matches!(self.scope, Scope::Changed(_)) && scanner.met_new_hard_link.load(Relaxed) {
             return Self { scope: Scope::Everything, ..self }.run();
         }
