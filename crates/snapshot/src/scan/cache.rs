@@ -83,7 +83,12 @@ impl<'a> Row<'a> {
 
     /// Whether the folder is looked through before threads would have started.
     pub fn is_small(&self) -> bool {
-        self.tree.totals.files.max(self.names.len() as u64) < FEW_FILES && self.tree.totals.bytes < FEW_BYTES
+        !self.has_many_files() && self.tree.totals.bytes < FEW_BYTES
+    }
+
+    /// Whether their stats alone are worth threads.
+    pub fn has_many_files(&self) -> bool {
+        self.tree.totals.files.max(self.names.len() as u64) >= FEW_FILES
     }
 
     /// The marks that the folder has in its parent's row.

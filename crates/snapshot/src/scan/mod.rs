@@ -135,8 +135,13 @@ impl Scan<'_> {
             Scope::Changed(paths) | Scope::Written(paths, _) => Focus { paths, all: paths.is_everything() },
             Scope::Everything | Scope::Copied { .. } => Focus::all(),
         };
-        let is_large = (focus.all || focus.paths.count() > FEW_CHANGES)
-            && root_row.flatten().is_some_and(|row| !row.is_small());
+        let is_large = root_row.flatten().is_some_and(|row| {
+            if focus.all {
+                row.has_many_files()
+            } else {
+                focus.paths.count() > FEW_CHANGES && !row.is_small()
+            }
+        });
         let rows = match (self.scope, cache) {
             (Scope::Copied { seed, .. }, _) => Rows::Seeded(seed),
             (_, Some(cache)) => Rows::Cached(Cached {
