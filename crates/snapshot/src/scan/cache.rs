@@ -86,7 +86,7 @@ impl<'a> Row<'a> {
         !self.has_many_files() && self.tree.totals.bytes < FEW_BYTES
     }
 
-    /// Whether their stats alone are worth threads.
+    /// Whether it holds so many files that their stats alone are worth threads.
     pub fn has_many_files(&self) -> bool {
         self.tree.totals.files.max(self.names.len() as u64) >= FEW_FILES
     }
