@@ -256,6 +256,7 @@ fn a_half_made_fork_is_cleared_away_unless_somebody_has_worked_in_it() {
     let drifts = [
         ("echo mine > edit", "edit has been edited", "rm edit"),
         ("chmod +x edit", "edit has been edited", "rm edit"),
+        (": > open/f", "open/f has been edited", "rm open/f"),
         ("touch gone/mine", "gone/mine has been edited", "rm gone/mine"),
         ("git add edit", "something else is staged", "rm ../work/.git/worktrees/fork/index"),
         (
