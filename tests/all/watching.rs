@@ -208,3 +208,23 @@ fn what_no_watcher_can_see_is_found_by_a_title_and_at_the_end_of_the_turn() {
     sandbox.ok("undo --confirm --all");
     assert_eq!(sandbox.read("d/f"), "01");
 }
+
+#[test]
+fn amendments_to_the_stat_cache_that_are_lost_or_garbled_hide_no_edit() {
+    let sandbox = Sandbox::with(&[("d/a", "1"), ("d/b", "1"), ("d/e/c", "1")]);
+    settle();
+    assert_as_full_scan(&sandbox, "at first");
+    start(&sandbox);
+    for damage in [
+        "DELETE FROM amendments WHERE row IN (SELECT row FROM folder_cache WHERE path != x'')",
+        "UPDATE amendments SET tail = substr(tail, 2)",
+        "DELETE FROM amendments",
+    ] {
+        assert_as_full_scan(&sandbox, damage);
+        sandbox.sh("echo 2 >> d/a; echo 2 >> d/e/c");
+        assert_as_full_scan(&sandbox, damage);
+        assert!(sandbox.database().execute(damage, []).unwrap() > 0, "{damage}");
+        sandbox.sh("echo 3 >> d/b");
+        assert_as_full_scan(&sandbox, damage);
+    }
+}

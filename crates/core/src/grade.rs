@@ -1,6 +1,6 @@
 //! Recovery grades: an exclusion counts only when the excluded item changed.
 
-use backtrail_snapshot::diff::differences;
+use backtrail_snapshot::diff::unstored_differences;
 use backtrail_snapshot::tree::{Entry, StoragePolicy, TreeId, walk};
 use backtrail_snapshot::{PathSet, RelPath};
 use backtrail_store::Staging;
@@ -54,7 +54,7 @@ impl Grade {
             !entry.totals().is_all_stored()
         };
         let mut judge_all = || {
-            for difference in differences(objects, old, new, paths)? {
+            for difference in unstored_differences(objects, old, new, paths)? {
                 let [old, new] = [&difference.old, &difference.new].map(Option::as_ref);
                 // One reason for a path is enough.
                 let old = old.filter(|old| old.as_excluded().and(new.and_then(Entry::as_excluded)).is_none());

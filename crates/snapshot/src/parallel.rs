@@ -99,14 +99,21 @@ pub fn map<T: Sync, R: Send, E: Send>(
     items: &[T],
     work: impl Fn(&T) -> Result<R, E> + Sync + Send,
 ) -> Result<Vec<R>, E> {
+    filter_map(worth_it, items, |item| work(item).map(Some))
+}
+
+/// Like [`map`], but keeps only the results that there are.
+pub fn filter_map<T: Sync, R: Send, E: Send>(
+    worth_it: bool,
+    items: &[T],
+    work: impl Fn(&T) -> Result<Option<R>, E> + Sync + Send,
+) -> Result<Vec<R>, E> {
+    let work = |item| work(item).transpose();
     match Pool::get(worth_it && items.len() > 1) {
-        Some(pool) => {
-            pool.install(|| items.par_iter().with_max_len(items.len().div_ceil(PIECES)).map(work).collect())
-        }
-        None => items.iter().try_fold(Vec::with_capacity(items.len()), |mut results, item| {
-            results.push(work(item)?);
-            Ok(results)
+        Some(pool) => pool.install(|| {
+            items.par_iter().with_max_len(items.len().div_ceil(PIECES)).filter_map(work).collect()
         }),
+        None => items.iter().filter_map(work).collect(),
     }
 }
 

@@ -69,14 +69,7 @@ impl Store {
     /// The caller must have shut out every process that could be about to name one of them.
     pub fn remove_objects(&self, ids: &[ObjectId], kept: impl Fn(ObjectId) -> bool) -> Result<()> {
         let commit = Commit::unsynced(Quotas::WAIVED);
-        self.write(commit, || {
-            let rows: Vec<(i64, _)> =
-                self.all("SELECT rowid, tree FROM folder_cache", (), |row| Ok((row.get(0)?, row.get(1)?)))?;
-            let mut stale = rows.into_iter().filter(|&(_, tree)| !kept(tree));
-            stale.try_for_each(|(row, _)| {
-                self.execute("DELETE FROM folder_cache WHERE rowid = ?", [row]).map(drop)
-            })
-        })?;
+        self.write(commit, || self.drop_cache_rows(kept))?;
         ids.chunks(OBJECTS_PER_COMMIT).try_for_each(|batch| {
             self.write(commit, || batch.iter().try_for_each(|&id| self.remove_object(id)))
         })

@@ -4,9 +4,15 @@ use rustc_hash::FxHashMap;
 
 use crate::{ObjectId, Result, Staging, Store};
 
-/// The rows that the workspace `?1` has on loan: those that its lender has not written since.
-const BORROWED: &str =
-    "FROM loans JOIN folder_cache ON workspace = lender AND last_loan < id WHERE borrower = ?1";
+/// The rows of the workspace `?1`.
+const OWN: &str = "FROM folder_cache LEFT JOIN amendments USING (row) WHERE workspace = ?1";
+/// The rows that it has on loan: those that its lender has not written since.
+const BORROWED: &str = "FROM loans JOIN folder_cache ON workspace = lender LEFT JOIN amendments USING (row)
+    WHERE borrower = ?1 AND ifnull(new_loan, last_loan) < id";
+/// A row's node and bytes, as amended.
+const TREE: &str = "ifnull(new_tree, tree)";
+const DATA: &str = "ifnull(CAST(data || tail AS BLOB), data)";
+const NEWEST_LOAN: &str = "ifnull((SELECT max(id) FROM loans), 0)";
 
 /// The rows of a stat cache, by the paths of their folders.
 pub type CacheRows = FxHashMap<Vec<u8>, Vec<u8>>;
@@ -30,6 +36,16 @@ pub enum CacheEdit {
         /// The row.
         data: Vec<u8>,
     },
+    /// Adds a tail to one folder's row, in place of any added before. Tails lie together, so a commit that amends
+    /// many rows writes few pages.
+    Amend {
+        /// The folder, relative to the root.
+        path: Vec<u8>,
+        /// The tree node that the row now describes.
+        tree: ObjectId,
+        /// What follows the row's bytes.
+        tail: Vec<u8>,
+    },
     /// Drops one folder's row, so that its files are read again.
     Distrust(Vec<u8>),
     /// Drops the rows of a folder and of everything under it.
@@ -47,31 +63,26 @@ impl<'a> FolderCache<'a> {
         Ok(self.with_node(path)?.map(|(_, data)| data))
     }
 
-    /// The rows of these `folders`. The nodes that they describe are fetched ahead into `objects`.
-    pub fn load_some(&self, folders: Vec<Vec<u8>>, objects: &Staging<'_>) -> Result<CacheRows> {
-        let load = |path: Vec<u8>| {
-            let found = self.with_node(&path)?.inspect(|(node, _)| objects.fetch_ahead(*node));
-            Ok(found.map(|(_, data)| (path, data)))
-        };
-        self.store.read(|| folders.into_iter().map(load).filter_map(Result::transpose).collect())
+    /// One folder's row. The node that it describes is fetched ahead into `objects`.
+    pub fn get_ahead(&self, path: &[u8], objects: &Staging<'_>) -> Result<Option<Vec<u8>>> {
+        self.store.read(|| {
+            Ok(self.with_node(path)?.inspect(|(node, _)| objects.fetch_ahead(*node)).map(|(_, data)| data))
+        })
     }
 
     fn with_node(&self, path: &[u8]) -> Result<Option<(ObjectId, Vec<u8>)>> {
-        let find =
-            |sql: &str| self.store.first(sql, (self.workspace, path), |row| Ok((row.get(0)?, row.get(1)?)));
-        match find("SELECT tree, data FROM folder_cache WHERE workspace = ? AND path = ?")? {
-            None => find(&format!("SELECT tree, data {BORROWED} AND path = ?2")),
-            own => Ok(own),
-        }
+        let find = |rows: &str| {
+            let sql = format!("SELECT {TREE}, {DATA} {rows} AND path = ?2");
+            self.store.first(&sql, (self.workspace, path), |row| Ok((row.get(0)?, row.get(1)?)))
+        };
+        find(OWN)?.map_or_else(|| find(BORROWED), |own| Ok(Some(own)))
     }
 
     /// Every row.
     pub fn load(&self) -> Result<CacheRows> {
         self.store.keep_few_pages()?;
         // Its own come last, and so win.
-        let sql = format!(
-            "SELECT path, data {BORROWED} UNION ALL SELECT path, data FROM folder_cache WHERE workspace = ?1"
-        );
+        let sql = format!("SELECT path, {DATA} {BORROWED} UNION ALL SELECT path, {DATA} {OWN}");
         self.store.all(&sql, [self.workspace], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
@@ -79,6 +90,7 @@ impl<'a> FolderCache<'a> {
     pub fn edit(&self, edits: &[CacheEdit]) -> Result<()> {
         edits.iter().try_for_each(|edit| match edit {
             CacheEdit::Put { path, tree, data } => self.put(path, *tree, data),
+            CacheEdit::Amend { path, tree, tail } => self.amend(path, *tree, tail),
             CacheEdit::Distrust(path) => self.remove(path, path..path),
             CacheEdit::Forget(path) if path.is_empty() => self.clear(),
             // '0' is the byte after '/'.
@@ -109,9 +121,25 @@ impl<'a> FolderCache<'a> {
     }
 
     fn put(&self, path: &[u8], tree: ObjectId, data: &[u8]) -> Result<()> {
-        let sql = "INSERT INTO folder_cache VALUES (?, ?, ?, coalesce((SELECT max(id) FROM loans), 0), ?)
-            ON CONFLICT DO UPDATE SET tree = excluded.tree, last_loan = excluded.last_loan, data = excluded.data";
-        self.store.execute(sql, (self.workspace, path, tree, data)).map(drop)
+        let sql = "DELETE FROM amendments WHERE row = (SELECT row FROM folder_cache WHERE workspace = ? AND path = ?)";
+        self.store.execute(sql, (self.workspace, path))?;
+        let sql = format!(
+            "INSERT INTO folder_cache VALUES (NULL, ?, ?, ?, {NEWEST_LOAN}, ?)
+            ON CONFLICT DO UPDATE SET tree = excluded.tree, last_loan = excluded.last_loan, data = excluded.data"
+        );
+        self.store.execute(&sql, (self.workspace, path, tree, data)).map(drop)
+    }
+
+    fn amend(&self, path: &[u8], tree: ObjectId, tail: &[u8]) -> Result<()> {
+        let sql = format!(
+            "REPLACE INTO amendments SELECT row, ?3, {NEWEST_LOAN}, ?4 FROM folder_cache WHERE workspace = ?1 AND path = ?2"
+        );
+        if self.store.execute(&sql, (self.workspace, path, tree, tail))? == 0
+            && let Some(borrowed) = self.get(path)?
+        {
+            self.put(path, tree, &[&borrowed, tail].concat())?;
+        }
+        Ok(())
     }
 
     /// Drops the row of `path`, and those of the `later` paths.
@@ -125,13 +153,24 @@ impl<'a> FolderCache<'a> {
 
     /// Makes the borrowed rows its own.
     fn settle_loan(&self) -> Result<()> {
-        let sql =
-            format!("INSERT OR IGNORE INTO folder_cache SELECT ?1, path, tree, last_loan, data {BORROWED}");
+        let sql = format!(
+            "INSERT OR IGNORE INTO folder_cache SELECT NULL, ?1, path, {TREE}, last_loan, {DATA} {BORROWED}"
+        );
         self.store.execute(&sql, [self.workspace])?;
         self.end_loan()
     }
 
     fn end_loan(&self) -> Result<()> {
         self.store.execute("DELETE FROM loans WHERE borrower = ?", [self.workspace]).map(drop)
+    }
+}
+
+impl Store {
+    /// Drops the rows, of every workspace, whose node is not `kept`. Within the caller's transaction.
+    pub(crate) fn drop_cache_rows(&self, kept: impl Fn(ObjectId) -> bool) -> Result<()> {
+        let sql = format!("SELECT row, {TREE} FROM folder_cache LEFT JOIN amendments USING (row)");
+        let rows: Vec<(i64, _)> = self.all(&sql, (), |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let mut stale = rows.into_iter().filter(|&(_, tree)| !kept(tree));
+        stale.try_for_each(|(row, _)| self.execute("DELETE FROM folder_cache WHERE row = ?", [row]).map(drop))
     }
 }

@@ -33,9 +33,11 @@ CREATE TRIGGER object_removed AFTER DELETE ON objects BEGIN
 END;
 
 CREATE TABLE folder_cache (
-  workspace INT NOT NULL, path BLOB NOT NULL, tree BLOB NOT NULL, last_loan INT NOT NULL, data BLOB NOT NULL,
-  UNIQUE (workspace, path)
+  row INTEGER PRIMARY KEY, workspace INT NOT NULL, path BLOB NOT NULL, tree BLOB NOT NULL, last_loan INT NOT NULL,
+  data BLOB NOT NULL, UNIQUE (workspace, path)
 );
+CREATE TABLE amendments (row INTEGER PRIMARY KEY, new_tree BLOB, new_loan INT, tail BLOB);
+CREATE TRIGGER row_dropped AFTER DELETE ON folder_cache BEGIN DELETE FROM amendments WHERE row = old.row; END;
 
 CREATE TABLE loans (id INTEGER PRIMARY KEY AUTOINCREMENT, lender INT NOT NULL, borrower INT NOT NULL);
 

@@ -37,6 +37,21 @@ fn a_cache_has_only_the_rows_that_it_put_or_borrowed() {
                 at_risk.extend(PATHS.into_iter().filter(|held| *held == path));
                 edit(CacheEdit::Distrust(path));
             }
+            3..6 => {
+                let tail = turn.to_be_bytes().to_vec();
+                at_risk.extend(PATHS.into_iter().filter(|held| *held == path));
+                edit(CacheEdit::Amend { path: path.clone(), tree: ObjectId::of(&tail), tail: tail.clone() });
+                if let Some(row) = expected[actor].get_mut(&path) {
+                    // A tail that was borrowed stays, before the new one.
+                    let amended = caches[actor].get(&path).unwrap().unwrap();
+                    assert!(
+                        amended
+                            .strip_suffix(&tail[..])
+                            .is_some_and(|kept| kept.len() >= 4 && row.starts_with(kept))
+                    );
+                    *row = amended;
+                }
+            }
             _ => {
                 let data = turn.to_le_bytes().to_vec();
                 expected[actor].insert(path.clone(), data.clone());

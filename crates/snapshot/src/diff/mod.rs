@@ -7,5 +7,5 @@ mod unified;
 
 pub use change::{Change, ChangeKind, EntryKind, changes};
 pub use text::{Body, Hunk, Line, LineCount, LineKind, Patch};
-pub use tree::{Difference, changed_paths, differences, leaf_differences};
+pub use tree::{Difference, changed_paths, differences, leaf_differences, unstored_differences};
 pub use unified::PatchLine;

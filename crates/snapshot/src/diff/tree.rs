@@ -39,7 +39,17 @@ pub fn differences(
     new: TreeId,
     paths: &PathSet,
 ) -> Result<Vec<Difference>> {
-    Walk { objects, open_folders: false, found: Vec::new() }.run(old, new, paths)
+    Walk::new(objects).run(old, new, paths)
+}
+
+/// Those [`differences`] in which a side is, or holds, an exclusion or a repository.
+pub fn unstored_differences(
+    objects: &Staging<'_>,
+    old: TreeId,
+    new: TreeId,
+    paths: &PathSet,
+) -> Result<Vec<Difference>> {
+    Walk { matters: |entry| !entry.totals().is_all_stored(), ..Walk::new(objects) }.run(old, new, paths)
 }
 
 /// Like [`differences`], but a folder that only one side holds is listed by what is in it, unless it is empty.
@@ -49,7 +59,7 @@ pub fn leaf_differences(
     new: TreeId,
     paths: &PathSet,
 ) -> Result<Vec<Difference>> {
-    Walk { objects, open_folders: true, found: Vec::new() }.run(old, new, paths)
+    Walk { open_folders: true, ..Walk::new(objects) }.run(old, new, paths)
 }
 
 /// The paths whose content differs, leaving aside folders that only change their mode.
@@ -61,10 +71,15 @@ pub fn changed_paths(objects: &Staging<'_>, old: TreeId, new: TreeId) -> Result<
 struct Walk<'a> {
     objects: &'a Staging<'a>,
     open_folders: bool,
+    matters: fn(&Entry) -> bool,
     found: Vec<Difference>,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    fn new(objects: &'a Staging<'a>) -> Self {
+        Self { objects, open_folders: false, matters: |_| true, found: Vec::new() }
+    }
+
     fn run(mut self, old: TreeId, new: TreeId, paths: &PathSet) -> Result<Vec<Difference>> {
         self.folder(&RelPath::root(), Some(old), Some(new), paths)?;
         Ok(self.found)
@@ -85,7 +100,7 @@ impl Walk<'_> {
             (load(old).map_err(|error| error.at(folder))?, load(new).map_err(|error| error.at(folder))?);
         for (name, [old, new]) in align([&old, &new]) {
             let same = old.zip(new).is_some_and(|(old, new)| old.looks_like(new));
-            if !same && !paths.child(name).is_empty() {
+            if !same && old.into_iter().chain(new).any(self.matters) && !paths.child(name).is_empty() {
                 self.entry(folder.join(name), [old, new], paths.child(name))?;
             }
         }

@@ -1,23 +1,23 @@
 //! The stat cache's row for one folder.
 
-use std::borrow::Cow;
-use std::sync::OnceLock;
-
-use backtrail_store::{CacheRows, FolderCache, Staging};
 use bstr::BStr;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::Seed;
-use super::frame::Focus;
 use super::zone::Zone;
+use crate::RelPath;
 use crate::git::{DOT_GIT, Repository};
 use crate::tree::Tree;
-use crate::{RelPath, Result};
 
+/// A row in which more names have changed than this is written whole again.
+const MOST_AMENDED_NAMES: usize = 16;
 const FEW_FILES: u64 = 400;
 const FEW_BYTES: u64 = 16 << 20;
 
 /// What the last scan saw in one folder. A fingerprint of zero never matches.
+///
+/// It is stored whole, and may be followed by amendments. Each is a row with only the names that differ from the
+/// whole one, and the last counts.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Row<'a> {
     /// The node that the folder became.
@@ -31,6 +31,9 @@ pub struct Row<'a> {
     pub repository: Option<Box<Repository>>,
     #[serde(borrow)]
     pub names: Vec<Seen<'a>>,
+    /// The whole row that was stored, without its amendments.
+    #[serde(skip)]
+    pub whole: &'a [u8],
 }
 
 /// The rules under which a folder's names were classified.
@@ -69,16 +72,48 @@ pub struct Marks {
 
 impl<'a> Row<'a> {
     pub fn decode(bytes: &'a [u8]) -> Option<Self> {
-        // The database has no checksums, and a flipped bit here could hide a file.
-        let (body, checksum) = bytes.split_last_chunk()?;
-        (xxhash_rust::xxh3::xxh3_64(body).to_le_bytes() == *checksum)
-            .then(|| postcard::from_bytes(body).ok())?
+        let (mut row, checksum, mut rest) = Self::unseal(bytes, 0)?;
+        row.whole = &bytes[..bytes.len() - rest.len()];
+        let mut last = None;
+        while !rest.is_empty() {
+            let (amendment, _, after) = Self::unseal(rest, checksum)?;
+            (last, rest) = (Some(amendment), after);
+        }
+        let Some(amendment) = last else { return Some(row) };
+        for seen in &amendment.names {
+            let position = row.position(seen.name)?;
+            row.names[position] = *seen;
+        }
+        Some(Self { names: row.names, whole: row.whole, ..amendment })
     }
 
     pub fn encode(&self) -> Vec<u8> {
+        self.seal(0)
+    }
+
+    /// What makes this row of the stored one, if they have the same names and few of those differ.
+    pub fn amendment(&self) -> Option<Vec<u8>> {
+        let (stored, checksum, _) = Self::unseal(self.whole, 0)?;
+        let mut names = Vec::new();
+        for (now, before) in self.names.iter().zip(&stored.names).filter(|(now, before)| now != before) {
+            (now.name == before.name && names.len() < MOST_AMENDED_NAMES).then(|| names.push(*now))?;
+        }
+        (self.names.len() == stored.names.len())
+            .then(|| Self { names, repository: self.repository.clone(), ..*self }.seal(checksum))
+    }
+
+    /// The database has no checksums, and a flipped bit here could hide a file. The `seed` ties an amendment to its row.
+    fn seal(&self, seed: u64) -> Vec<u8> {
         let mut bytes = postcard::to_vec(self).expect("every part of a row has a known length");
-        bytes.extend(xxhash_rust::xxh3::xxh3_64(&bytes).to_le_bytes());
+        bytes.extend(xxh3_64_with_seed(&bytes, seed).to_le_bytes());
         bytes
+    }
+
+    /// The row that `bytes` begin with, its checksum, and what follows.
+    fn unseal(bytes: &'a [u8], seed: u64) -> Option<(Self, u64, &'a [u8])> {
+        let (row, rest) = postcard::take_from_bytes(bytes).ok()?;
+        let checksum = xxh3_64_with_seed(&bytes[..bytes.len() - rest.len()], seed);
+        Some((row, checksum, rest.strip_prefix(&checksum.to_le_bytes())?))
     }
 
     /// Whether the folder is looked through before threads would have started.
@@ -107,54 +142,10 @@ impl<'a> Row<'a> {
     }
 
     pub fn seen(&self, name: &[u8]) -> Option<&Seen<'a>> {
-        self.names.binary_search_by(|seen| (**seen.name).cmp(name)).ok().map(|position| &self.names[position])
-    }
-}
-
-/// The rows of one workspace.
-pub enum Rows<'a> {
-    None,
-    Cached(Cached<'a>),
-    /// The root of a copy has another `.git`, so it has no row.
-    Seeded(&'a Seed),
-}
-
-/// A stat cache, of which one thread reads all that a scan is sure to need. Taking turns at it would be no faster.
-pub struct Cached<'a> {
-    pub cache: FolderCache<'a>,
-    pub objects: &'a Staging<'a>,
-    pub focus: Focus<'a>,
-    pub root: Option<&'a [u8]>,
-    /// `None` after a failure, which reading a single row then reports.
-    pub loaded: OnceLock<Option<CacheRows>>,
-}
-
-impl Rows<'_> {
-    /// Reads them ahead of need.
-    pub fn load(&self) {
-        if let Self::Cached(cached) = self {
-            cached.loaded();
-        }
+        self.position(name).map(|position| &self.names[position])
     }
 
-    pub fn get(&self, folder: &RelPath) -> Result<Option<Cow<'_, [u8]>>> {
-        Ok(match self {
-            Self::None => None,
-            Self::Cached(cached) if folder.is_root() => cached.root.map(Cow::from),
-            Self::Cached(cached) => match cached.loaded().map(|rows| rows.get(folder.as_bytes())) {
-                Some(row) if row.is_some() || cached.focus.all => row.map(Cow::from),
-                _ => cached.cache.get(folder.as_bytes())?.map(Cow::from),
-            },
-            Self::Seeded(seed) => seed.row(folder).filter(|_| !folder.is_root()).map(Cow::from),
-        })
-    }
-}
-
-impl Cached<'_> {
-    fn loaded(&self) -> Option<&CacheRows> {
-        let folders = || self.focus.paths.folders().iter().map(|folder| folder.as_bytes().to_vec()).collect();
-        let load =
-            || if self.focus.all { self.cache.load() } else { self.cache.load_some(folders(), self.objects) };
-        self.loaded.get_or_init(|| load().ok()).as_ref()
+    fn position(&self, name: &[u8]) -> Option<usize> {
+        self.names.binary_search_by(|seen| (**seen.name).cmp(name)).ok()
     }
 }

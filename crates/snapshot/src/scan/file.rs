@@ -23,6 +23,8 @@ pub struct Candidate<'a> {
     pub unchanged: bool,
     /// Whether a restore has just put it here.
     pub written: bool,
+    /// Whether the last verdict, under the same rules, was reached without asking what Git tracks.
+    pub needed_no_index: bool,
 }
 
 impl Candidate<'_> {
@@ -31,7 +33,10 @@ impl Candidate<'_> {
         let path = self.frame.path.join(self.name);
         let previous = self.frame.previous()?.get(self.name);
         let protected = self.frame.protects(&path, false);
-        let ignored = self.frame.ignores(&path, false) && !self.frame.tracks(&path, false, marks);
+        // Had the ignore rules matched it, the index would have been asked.
+        let is_unmatched = self.needed_no_index && previous.is_some_and(|entry| entry.as_file().is_some());
+        let ignored =
+            !is_unmatched && self.frame.ignores(&path, false) && !self.frame.tracks(&path, false, marks);
         if let Some(cause) = self.exclusion(&path, previous, protected, ignored, marks) {
             return Ok(Some(excluded(cause, &self.stat)));
         }

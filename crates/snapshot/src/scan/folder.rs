@@ -17,7 +17,7 @@ use crate::git::DOT_GIT;
 use crate::os::{self, Dir, Kind, Stat};
 use crate::policy::is_never_watched;
 use crate::tree::{Cause, Entry, Excluded, Folder, Node, StoragePolicy, Tree};
-use crate::{RelPath, Result, parallel, printable_path};
+use crate::{Error, RelPath, Result, parallel, printable_path};
 
 /// The pauses between tries at a file that changes while it is read.
 const PAUSES_MS: [u64; 6] = [0, 0, 1, 2, 5, 12];
@@ -25,6 +25,8 @@ const PAUSES_MS: [u64; 6] = [0, 0, 1, 2, 5, 12];
 /// In one folder, more than these are shared among threads: names that only need a stat, and ones that need a look.
 const MANY_NAMES: usize = 64;
 const MANY_CHANGES: usize = 16;
+/// Past this many edits to the cache, rows are written whole, which keeps the amendments on few pages.
+const MOST_AMENDMENTS: usize = 64;
 
 /// A name, with what the last scan saw of it.
 type Listed<'a> = (&'a [u8], Option<&'a Seen<'a>>);
@@ -103,40 +105,36 @@ impl Frame<'_> {
                 || seen.is_none_or(|seen| is_stale(seen) || seen.marks.unwatchable)
                 || !focus.paths.child(name).is_empty()
         };
-        let due: Vec<_> = (0..names.len()).filter(|&position| is_due(&names[position])).collect();
-        let examined = parallel::map(self.is_worth_threads(&names, due.len(), focus), &due, |&position| {
-            match names[position] {
-                (_, Some(seen)) if !is_stale(seen) && self.is_untouched(seen) => {
-                    Ok(Some(Found::as_before(seen)))
+        let mut due = Vec::with_capacity(names.len());
+        due.extend((0..names.len()).filter(|&position| is_due(&names[position])));
+        let changed =
+            parallel::filter_map(self.is_worth_threads(&names, due.len(), focus), &due, |&position| {
+                let (name, seen) = names[position];
+                let current = seen.filter(|seen| !is_stale(seen));
+                if current.is_some_and(|seen| self.is_untouched(seen)) {
+                    return Ok::<_, Error>(None);
                 }
-                (name, seen) => {
-                    let paths = focus.paths.child(name);
-                    self.examine(
-                        name,
-                        seen,
-                        Focus { paths, all: focus.all || paths.is_everything() || seen.is_none() },
-                    )
-                }
-            }
-        })?;
+                let paths = focus.paths.child(name);
+                let focus = Focus { paths, all: focus.all || paths.is_everything() || seen.is_none() };
+                let found = self.examine(name, seen, current.is_some(), focus)?;
+                let is_as_before = seen.zip(found.as_ref()).is_some_and(|(seen, found)| found.is_as(seen));
+                Ok((!is_as_before).then_some((position, found)))
+            })?;
         if let Some(row) = row.filter(|_| self.names_are_inferred) {
             // These came and went, and so may have been there a moment ago.
             let passing = focus.paths.names().filter(|name| row.seen(name).is_none());
             self.scanner.unsettled.lock().extend(passing.map(|name| self.path.join(name)));
         }
-        let is_as_before = |(&position, found): (&usize, &Option<Found>)| {
-            names[position].1.zip(found.as_ref()).is_some_and(|(seen, found)| found.is_as(seen))
-        };
         if let Some(row) = row.filter(|row| (row.rules, row.index) == (self.rules, self.index_fingerprint()))
             && listing.is_none()
-            && due.iter().zip(&examined).all(is_as_before)
+            && changed.is_empty()
         {
             return Ok((row.tree, row.marks()));
         }
-        let mut examined = due.into_iter().zip(examined).peekable();
+        let mut changed = changed.into_iter().peekable();
         let mut found = Vec::with_capacity(names.len());
         found.extend(names.into_iter().enumerate().filter_map(|(position, (name, seen))| {
-            let fresh = examined.next_if(|next| next.0 == position);
+            let fresh = changed.next_if(|next| next.0 == position);
             Some((name, fresh.map_or_else(|| seen.map(Found::as_before), |fresh| fresh.1)?))
         }));
         self.assemble(found)
@@ -176,11 +174,20 @@ impl Frame<'_> {
 
     /// The one question that most names are ever asked.
     fn is_untouched(&self, seen: &Seen<'_>) -> bool {
-        !seen.marks.walked && seen.name != DOT_GIT && self.dir.has_fingerprint(seen.name, seen.fingerprint)
+        let was_just_seen = || self.scanner.is_of_a_copy() && seen.fingerprint != 0;
+        !seen.marks.walked
+            && seen.name != DOT_GIT
+            && (was_just_seen() || self.dir.has_fingerprint(seen.name, seen.fingerprint))
     }
 
-    /// Looks at one name; `None` if it is gone.
-    fn examine(&self, name: &[u8], seen: Option<&Seen<'_>>, focus: Focus<'_>) -> Result<Option<Found>> {
+    /// Looks at one name; `None` if it is gone. With `same_rules`, it was `seen` under the rules that hold now.
+    fn examine(
+        &self,
+        name: &[u8],
+        seen: Option<&Seen<'_>>,
+        same_rules: bool,
+        focus: Focus<'_>,
+    ) -> Result<Option<Found>> {
         if name == DOT_GIT {
             return self.examine_dot_git().map(Some);
         }
@@ -214,7 +221,9 @@ impl Frame<'_> {
                 Some(Err(error)) if os::is_gone(&error) => None,
                 Some(Err(error)) => Some(unreadable(error, &stat, &path())?),
                 None => {
-                    Candidate { frame: self, name, stat, unchanged, written: self.was_written(name, focus)? }
+                    let written = self.was_written(name, focus)?;
+                    let needed_no_index = same_rules && seen.is_some_and(|seen| !seen.marks.uses_index);
+                    Candidate { frame: self, name, stat, unchanged, written, needed_no_index }
                         .examine(&mut marks)?
                 }
             };
@@ -262,10 +271,10 @@ impl Frame<'_> {
         let stat: Stat = dir.own_stat().doing("read", &path)?;
         let bytes = self.scanner.rows.get(&path)?;
         let mut row = bytes.as_deref().and_then(Row::decode);
-        if self.scanner.is_of_a_copy() {
-            // The source may have moved on from the tree that was copied.
-            let copied = self.previous()?.get(name).and_then(Entry::as_folder).map(|folder| folder.tree.id);
-            row.take_if(|row| Some(row.tree.id) != copied);
+        if self.scanner.is_of_a_copy() || !focus.all {
+            // Such a row is believed without a stat. A copy's source may have moved on, or an amendment be lost.
+            let before = self.previous()?.get(name).and_then(Entry::as_folder).map(|folder| folder.tree.id);
+            row.take_if(|row| Some(row.tree.id) != before);
         }
         let mut frame = Frame::new(self.scanner, Some(self), path, (dir, stat), row.as_ref(), focus);
         let zone = match frame.admit(self, self.was_written(name, focus)?)? {
@@ -325,6 +334,7 @@ impl Frame<'_> {
             index,
             repository: self.repository.as_ref().map(|repository| Box::new(repository.state.clone())),
             names,
+            whole: self.row.map_or(&[], |row| row.whole),
         };
         self.scanner.unsettled.lock().extend(row.unsettled(&self.path));
         if self.row != Some(&row) || self.scanner.is_of_a_copy() {
@@ -333,11 +343,20 @@ impl Frame<'_> {
             let dropped =
                 walked_before.filter(|seen| row.seen(seen.name).is_none_or(|now| !now.marks.walked));
             let forget = dropped.map(|seen| CacheEdit::Forget(self.path.join(seen.name).as_bytes().to_vec()));
-            let put =
-                CacheEdit::Put { path: self.path.as_bytes().to_vec(), tree: tree.id.0, data: row.encode() };
-            self.scanner.cache_edits.lock().extend(forget.chain([put]));
+            let edit = self.edit_to(&row);
+            self.scanner.cache_edits.lock().extend(forget.chain([edit]));
         }
         Ok((tree, row.marks()))
+    }
+
+    fn edit_to(&self, row: &Row<'_>) -> CacheEdit {
+        let (path, tree) = (self.path.as_bytes().to_vec(), row.tree.id.0);
+        let may_amend =
+            !self.scanner.is_of_a_copy() && self.scanner.cache_edits.lock().len() < MOST_AMENDMENTS;
+        match may_amend.then(|| row.amendment()).flatten() {
+            Some(tail) => CacheEdit::Amend { path, tree, tail },
+            None => CacheEdit::Put { path, tree, data: row.encode() },
+        }
     }
 
     fn index_fingerprint(&self) -> u64 {

@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use backtrail_store::Staging;
 
-use super::cache::Rows;
 use super::frame::{Focus, Frame};
+use super::rows::Rows;
 use super::{Scan, Scanner};
 use crate::error::IoContext;
 use crate::git::DOT_GIT;

@@ -8,6 +8,7 @@ mod folder;
 mod frame;
 mod limits;
 mod repository;
+mod rows;
 mod secrets;
 mod seed;
 mod zone;
@@ -22,10 +23,10 @@ use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
 pub(crate) use self::cache::Row;
-use self::cache::{Cached, Rows};
 use self::frame::Focus;
 pub use self::limits::Excess;
 use self::limits::Tally;
+use self::rows::{Cached, Rows};
 use self::secrets::KnownSecrets;
 pub use self::seed::Seed;
 pub use self::zone::is_small_enough;
@@ -60,7 +61,8 @@ pub enum Scope<'a> {
     Copied {
         /// The latest modification time that the copy gave any file.
         stamped_by: i64,
-        /// Takes the place of the stat cache, for the folders that it describes as the previous tree has them.
+        /// Takes the place of the stat cache, for the folders that it describes as the previous tree has them. The
+        /// stats that it holds are not taken again.
         seed: &'a Seed,
     },
 }
@@ -144,13 +146,7 @@ impl Scan<'_> {
         });
         let rows = match (self.scope, cache) {
             (Scope::Copied { seed, .. }, _) => Rows::Seeded(seed),
-            (_, Some(cache)) => Rows::Cached(Cached {
-                cache,
-                objects: self.objects,
-                focus,
-                root: root.as_deref(),
-                loaded: OnceLock::new(),
-            }),
+            (_, Some(cache)) => Rows::Cached(Cached::new(cache, self.objects, root.as_deref(), focus)),
             (_, None) => Rows::None,
         };
         let mut scanner = Scanner { is_large, ..Scanner::new(self, rows, dir.is_local()) };
