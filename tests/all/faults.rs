@@ -254,10 +254,10 @@ fn a_half_made_fork_is_cleared_away_unless_somebody_has_worked_in_it() {
     let calls = Stage::new().sandbox.writes_of(line);
     let last_file = calls.iter().rfind(|call| call.name == "utimensat").unwrap();
     let drifts = [
-        ("echo mine > edit", "edit has been edited", "rm edit"),
-        ("chmod +x edit", "edit has been edited", "rm edit"),
-        (": > open/f", "open/f has been edited", "rm open/f"),
-        ("touch gone/mine", "gone/mine has been edited", "rm gone/mine"),
+        ("echo mine > edit", "edit has been added or changed", "rm edit"),
+        ("chmod +x edit", "edit has been added or changed", "rm edit"),
+        (": > open/f", "open/f has been added or changed", "rm open/f"),
+        ("touch gone/mine", "gone/mine has been added or changed", "rm gone/mine"),
         ("git add edit", "something else is staged", "rm ../work/.git/worktrees/fork/index"),
         (
             "git commit -q --allow-empty -m mine",

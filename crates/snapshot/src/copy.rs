@@ -1,7 +1,8 @@
 //! Copies a folder as it stands, with modes and modification times, and removes a copy again.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use parking_lot::Mutex;
@@ -173,7 +174,12 @@ impl Pair<'_> {
 /// Gives a copy its source's modification time and mode, and returns its stat.
 fn finish(copy: &File, source: &Stat) -> io::Result<Stat> {
     os::set_modified(copy, source.modified)?;
-    os::give_mode(copy, source.mode)
+    match Stat::of_file(copy)? {
+        stat if stat.mode == source.mode => Ok(stat),
+        _ => copy
+            .set_permissions(Permissions::from_mode(source.mode.into()))
+            .and_then(|()| Stat::of_file(copy)),
+    }
 }
 
 /// Whether a file of `source` can be cloned into `place`. Nothing is written in `source`.

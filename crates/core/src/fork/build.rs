@@ -111,7 +111,8 @@ impl Workspace {
     }
 }
 
-/// Each file was checked against its digest, or copied from one that had it; this checks all else.
+/// Each file was checked against its digest, or copied from one that had it; this checks all else. A copy counts as it
+/// was when finished: an edit after that is the fork's first change, and the next scan finds it.
 fn prove(objects: &Staging<'_>, journal: &ForkJournal, scanned: &Scanned) -> Result<()> {
     let mut stray = changes(objects, journal.tree, scanned.tree.id, PathSet::everything())?;
     // Today's settings may leave out what the checkpoint holds.

@@ -84,7 +84,7 @@ impl Workspace {
         if let Some(folder) = &folder {
             let stranger = folder.first_stranger(journal.edited.as_ref())?;
             if let Some(path) = stranger.map_or_else(|| folder.empty(), |path| Ok(Some(path)))? {
-                let drift = format!("{path} has been edited");
+                let drift = format!("{path} has been added or changed");
                 if journal.edited.replace(path.clone()) != Some(path) {
                     self.note_fork(step.id(), journal)?;
                 }

@@ -136,8 +136,13 @@ impl Dir {
         Ok(fs::readlinkat(&self.0, name, Vec::new())?.into_bytes())
     }
 
+    /// Makes a new file that only its owner can read.
+    pub fn create_file(&self, name: &[u8]) -> io::Result<File> {
+        self.create_file_with(name, 0o600)
+    }
+
     /// Makes a new file with as much of `mode` as the process's mask allows.
-    pub fn create_file(&self, name: &[u8], mode: u16) -> io::Result<File> {
+    pub(super) fn create_file_with(&self, name: &[u8], mode: u16) -> io::Result<File> {
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
         Ok(fs::openat(&self.0, name, flags, Mode::from_raw_mode((mode & 0o777) as fs::RawMode))?.into())
     }

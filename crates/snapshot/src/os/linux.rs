@@ -136,7 +136,7 @@ pub fn copy_contents(from: &File, mut to: &File, size: u64) -> io::Result<()> {
 
 /// Like [`copy_file`](super::copy_file), sharing the source's blocks unless this file cannot.
 pub fn clone_file(source: &File, dir: &Dir, name: &[u8], stat: &Stat) -> io::Result<File> {
-    let copy = dir.create_file(name, stat.mode)?;
+    let copy = dir.create_file_with(name, stat.mode)?;
     rustix::fs::ioctl_ficlone(&copy, source)
         .or_else(|_| copy_contents(source, &copy, stat.size))
         .map(|()| copy)

@@ -16,9 +16,9 @@ mod platform;
 mod stat;
 mod sync;
 
-use std::fs::{File, Metadata, Permissions};
+use std::fs::{File, Metadata};
 use std::io::{self, Read};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 #[cfg(target_os = "linux")]
@@ -90,7 +90,7 @@ pub enum SpawnError {
 
 /// Makes `name` in `dir` a new file with the content of `source`, which `stat` describes.
 pub(crate) fn copy_file(source: &File, dir: &Dir, name: &[u8], stat: &Stat) -> io::Result<File> {
-    let copy = dir.create_file(name, stat.mode)?;
+    let copy = dir.create_file_with(name, stat.mode)?;
     copy_contents(source, &copy, stat.size).map(|()| copy)
 }
 
@@ -113,14 +113,6 @@ pub(crate) fn set_modified(file: &File, stamp: i64) -> io::Result<()> {
     } else {
         std::time::UNIX_EPOCH + distance
     })
-}
-
-/// Gives an open file this mode, unless it has it, and returns its stat.
-pub(crate) fn give_mode(file: &File, mode: u16) -> io::Result<Stat> {
-    match Stat::of_file(file)? {
-        stat if stat.mode == mode => Ok(stat),
-        _ => file.set_permissions(Permissions::from_mode(mode.into())).and_then(|()| Stat::of_file(file)),
-    }
 }
 
 /// Whether the error only says that the name is not, or no longer, what was expected.

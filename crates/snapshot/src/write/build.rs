@@ -1,7 +1,8 @@
 //! Makes new files and folders from stored entries.
 
-use std::fs;
+use std::fs::{self, Permissions};
 use std::io::{self, Seek, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::time::SystemTime;
 
 use backtrail_store::Staging;
@@ -9,15 +10,11 @@ use backtrail_store::Staging;
 use super::donor::DonorFolder;
 use super::inspect::name_taken;
 use crate::error::IoContext;
-use crate::os::{self, Dir, Stat, SyncBatch};
-use crate::tree::{Entry, File, Folder, Node};
+use crate::os::{Dir, Stat, SyncBatch};
+use crate::tree::{Entry, File, Node};
 use crate::{Error, Progress, RelPath, Result, parallel};
 
-/// The modes that a file and a folder have until all of them is written.
-pub const UNFINISHED_MODE: u16 = 0o600;
-pub const UNFINISHED_FOLDER_MODE: u16 = 0o700;
-
-/// Nothing that it makes is ever more open to others than its final mode.
+/// Nothing that it makes can be read by others before it has its final mode.
 #[derive(Clone, Copy)]
 pub struct Builder<'a> {
     pub objects: &'a Staging<'a>,
@@ -35,14 +32,34 @@ pub struct Builder<'a> {
 impl Builder<'_> {
     /// Makes `entry` as `name` in `dir`. Errors call it `path`.
     pub fn build(self, dir: &Dir, name: &[u8], path: &RelPath, entry: &Entry) -> Result<()> {
-        self.build_as(dir, name, path, entry, false)
-    }
-
-    /// A file that is made `in_turn` is the last in its folder until it is whole, so it needs no mode to show that.
-    fn build_as(self, dir: &Dir, name: &[u8], path: &RelPath, entry: &Entry, in_turn: bool) -> Result<()> {
-        let made = match entry {
-            Entry::File(stored) => self.file(dir, name, path, stored, in_turn)?,
-            Entry::Folder(folder) => self.folder(dir, name, path, folder)?,
+        let (made, mode, original) = match entry {
+            Entry::File(stored) => {
+                let mut file = creating(dir.create_file(name), path)?;
+                let original = self.write(name, path, stored, &mut file).map_err(|error| {
+                    // Bytes from a damaged object must not later pass for somebody's work.
+                    dir.remove_file(name).ok();
+                    error.at(path)
+                })?;
+                self.stamp.map_or(Ok(()), |stamp| file.set_modified(stamp)).doing("write", path)?;
+                self.progress.advance(stored.size);
+                (file, stored.mode, original)
+            }
+            Entry::Folder(folder) => {
+                let inner = creating(dir.create_folder(name), path)?;
+                let node = Node::load(self.objects, folder.tree.id).map_err(|error| error.at(path))?;
+                let entries: Vec<_> = node.iter().collect();
+                let donor = self.donor.and_then(|donor| donor.inner(self.objects, name, path));
+                let donor = donor.as_ref();
+                let build = |&(name, entry): &(&[u8], &Entry)| {
+                    Builder { donor, ..self }.build(&inner, name, &path.join(name), entry)
+                };
+                // Files that are only copied would wait for each other at the kernel's lock on their folder.
+                let (copied, rest): (Vec<_>, Vec<_>) =
+                    entries.into_iter().partition(|(_, entry)| donor.is_some() && entry.as_file().is_some());
+                copied.iter().try_for_each(build)?;
+                parallel::map(folder.tree.totals.files > 32, &rest, build)?;
+                (inner.as_file().doing("open", path)?, folder.mode, None)
+            }
             Entry::Link(link) => {
                 creating(dir.create_link(name, &link.target), path)?;
                 dir.hand_over(name, self.owner);
@@ -50,46 +67,15 @@ impl Builder<'_> {
             }
             Entry::Excluded(_) | Entry::Repository(_) => unreachable!("a plan creates only what is stored"),
         };
+        dir.hand_over(name, self.owner);
+        made.set_permissions(Permissions::from_mode(mode.into())).doing("set the mode of", path)?;
+        if let Some((donor, original)) = self.donor.zip(original) {
+            let copy = Stat::of_file(&made).doing("read", path)?;
+            if (copy.size, copy.mode) == (entry.totals().bytes, mode) {
+                donor.stamps.lock().push([original, copy]);
+            }
+        }
         self.unsynced.map_or(Ok(()), |batch| batch.add(made)).doing("sync", path)
-    }
-
-    fn file(self, dir: &Dir, name: &[u8], path: &RelPath, stored: &File, in_turn: bool) -> Result<fs::File> {
-        let first_mode = if in_turn { stored.mode } else { UNFINISHED_MODE };
-        let mut file = creating(dir.create_file(name, first_mode), path)?;
-        let original = self.write(name, path, stored, &mut file).map_err(|error| {
-            // Bytes from a damaged object must not later pass for somebody's work.
-            dir.remove_file(name).ok();
-            error.at(path)
-        })?;
-        self.stamp.map_or(Ok(()), |stamp| file.set_modified(stamp)).doing("write", path)?;
-        self.progress.advance(stored.size);
-        dir.hand_over(name, self.owner);
-        let copy = os::give_mode(&file, stored.mode).doing("set the mode of", path)?;
-        if let Some((donor, original)) = self.donor.zip(original)
-            && (copy.size, copy.mode) == (stored.size, stored.mode)
-        {
-            donor.stamps.lock().push([original, copy]);
-        }
-        Ok(file)
-    }
-
-    fn folder(self, dir: &Dir, name: &[u8], path: &RelPath, folder: &Folder) -> Result<fs::File> {
-        let inner = creating(dir.create_folder(name), path)?;
-        let node = Node::load(self.objects, folder.tree.id).map_err(|error| error.at(path))?;
-        let donor = self.donor.and_then(|donor| donor.inner(self.objects, name, path));
-        let builder = Builder { donor: donor.as_ref(), ..self };
-        // Files that are only copied would wait for each other at the kernel's lock on their folder.
-        let (copied, rest): (Vec<_>, Vec<_>) =
-            node.iter().partition(|(_, entry)| donor.is_some() && entry.as_file().is_some());
-        for (name, entry) in copied {
-            builder.build_as(&inner, name, &path.join(name), entry, true)?;
-        }
-        parallel::map(folder.tree.totals.files > 32, &rest, |&(name, entry)| {
-            builder.build(&inner, name, &path.join(name), entry)
-        })?;
-        dir.hand_over(name, self.owner);
-        let made = inner.as_file().doing("open", path)?;
-        os::give_mode(&made, folder.mode).doing("set the mode of", path).map(|_| made)
     }
 
     /// Returns the stat of the donor's file, if that was used.

@@ -8,7 +8,6 @@ use std::time::{Duration, Instant, SystemTime};
 
 use backtrail_store::Staging;
 
-use super::build::UNFINISHED_MODE;
 use super::{Names, Writer};
 use crate::error::IoContext;
 use crate::git::{DOT_GIT, Head, Index, IndexFiles, Layout, Repository};
@@ -145,7 +144,7 @@ impl IndexSwap {
 /// Writes and syncs a new file with the index's owner and mode.
 fn write_like_index(dir: &Dir, name: &[u8], bytes: &[u8], modified: Option<u64>) -> io::Result<()> {
     let model = dir.stat(b"index")?.map_or_else(|| dir.own_stat(), Ok)?;
-    let mut file = dir.create_file(name, UNFINISHED_MODE)?;
+    let mut file = dir.create_file(name)?;
     file.write_all(bytes)?;
     dir.hand_over(name, model.owner);
     file.set_permissions(Permissions::from_mode(u32::from(model.mode) & 0o666))?;

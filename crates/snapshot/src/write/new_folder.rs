@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use backtrail_store::{ObjectId, Staging};
 use parking_lot::Mutex;
 
-use super::build::{Builder, UNFINISHED_FOLDER_MODE, UNFINISHED_MODE};
+use super::build::Builder;
 use super::donor::{Donor, DonorFolder};
 use super::sweep::{is_half_written, open_up};
 use crate::error::IoContext;
@@ -17,6 +17,9 @@ use crate::{Activity, Progress, RelPath, Result, parallel, printable_path};
 
 /// Git rereads files that are not a whole second older than their index.
 const BACKDATING: Duration = Duration::from_secs(2);
+
+/// A file has this mode until all of it is written.
+const UNFINISHED_MODE: u16 = 0o600;
 
 /// A new folder that is to hold `tree`, which has only stored entries. A `.git` in it is left alone.
 pub struct NewFolder<'a> {
@@ -32,7 +35,7 @@ pub struct NewFolder<'a> {
 pub struct Filled {
     /// The modification time that all were given.
     pub modified: i64,
-    /// The stat of each file that the donor gave, with that of its copy.
+    /// The stat of each file that the donor gave, with that of its copy, which had the right size and mode.
     pub stamps: Vec<[Stat; 2]>,
 }
 
@@ -82,11 +85,6 @@ impl NewFolder<'_> {
     fn visit(&self, dir: &Dir, folder: &RelPath, node: &Node, pass: Pass<'_>) -> Result<Option<RelPath>> {
         let mut names = dir.sorted_names().doing("list", folder)?;
         names.retain(|name| !folder.is_root() || name != DOT_GIT);
-        // Files that are made in turn come before all else in their folder, and only the last can be unfinished.
-        let is_at_files = !folder.is_root()
-            && dir.own_stat().doing("read", folder)?.mode & 0o777 == UNFINISHED_FOLDER_MODE
-            && names.iter().all(|name| node.get(name).and_then(Entry::as_file).is_some());
-        let last = names.last().filter(|_| is_at_files).cloned();
         if let Pass::Look(Some(suspect)) = pass {
             names.sort_by_cached_key(|name| suspect.below(&folder.join(name)).is_none());
         }
@@ -108,14 +106,15 @@ impl NewFolder<'_> {
                 (Kind::Link, Some(Entry::Link(link))) => {
                     dir.read_link(name).doing("read", &path)? == link.target
                 }
-                (Kind::File, Some(Entry::File(file))) if stat.size <= file.size => {
-                    let may_be_unfinished = stat.mode == UNFINISHED_MODE
-                        || (last.as_ref() == Some(name) && stat.mode & !file.mode == 0);
-                    (may_be_unfinished || stat.mode == file.mode)
-                        && dir.read_file(name, &stat).doing("read", &path)?.is_some_and(|bytes| {
-                            ObjectId::of(&bytes) == file.content
-                                || (may_be_unfinished && is_half_written(self.objects, &bytes, planned))
-                        })
+                (Kind::File, Some(Entry::File(file)))
+                    if stat.size <= file.size && [file.mode, UNFINISHED_MODE].contains(&stat.mode) =>
+                {
+                    let bytes = dir.read_file(name, &stat).doing("read", &path)?;
+                    bytes.is_some_and(|bytes| {
+                        ObjectId::of(&bytes) == file.content
+                            || (stat.mode == UNFINISHED_MODE
+                                && is_half_written(self.objects, &bytes, planned))
+                    })
                 }
                 _ => false,
             };
