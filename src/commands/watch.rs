@@ -27,14 +27,15 @@ pub enum Watch {
 impl Watch {
     pub fn run(self, context: &Context, ui: &mut Ui) -> Result {
         let workspace = context.workspace()?;
-        match self {
-            Self::Start => ui.working(|| start(&workspace))?,
-            Self::Stop => drop(workspace.stop_watcher()?),
-            Self::Status => {}
-        }
+        let stopped = match self {
+            Self::Start => ui.working(|| start(&workspace)).map(|()| false)?,
+            Self::Stop => workspace.stop_watcher()?,
+            Self::Status => false,
+        };
+        let heading = if stopped { "Watcher stopped" } else { "Watcher" };
         let watcher = workspace.watcher();
         let result = json!({ "running": watcher.is_some(), "watcher": watcher });
-        Ok(ui.report(&result, |ui| writeln!(ui, "Watcher: {}", describe(watcher.as_ref())))?)
+        Ok(ui.report(&result, |ui| writeln!(ui, "{heading}: {}", describe(watcher.as_ref())))?)
     }
 }
 
