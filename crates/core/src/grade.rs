@@ -1,6 +1,6 @@
 //! Recovery grades: an exclusion counts only when the excluded item changed.
 
-use backtrail_snapshot::diff::unstored_differences;
+use backtrail_snapshot::diff::{Difference, differences, unstored_differences};
 use backtrail_snapshot::tree::{Entry, StoragePolicy, TreeId, walk};
 use backtrail_snapshot::{PathSet, RelPath};
 use backtrail_store::Staging;
@@ -22,18 +22,19 @@ impl Grade {
     pub fn of_checkpoint(objects: &Staging<'_>, parent: Option<TreeId>, tree: TreeId) -> Result<Self> {
         // Nothing has changed in a first checkpoint, but it should not pass for whole if something was unreadable.
         let counts = |policy| parent.is_some() || policy == StoragePolicy::Unreadable;
-        Self::of(objects, [parent.unwrap_or_else(TreeId::empty), tree], PathSet::everything(), counts)
+        let parent = parent.unwrap_or_else(TreeId::empty);
+        Self::of(objects, unstored_differences(objects, parent, tree, PathSet::everything()), counts)
     }
 
     /// Grades the changes that a step made within `paths`.
     pub fn of_step(objects: &Staging<'_>, before: TreeId, after: TreeId, paths: &PathSet) -> Result<Self> {
-        Self::of(objects, [before, after], paths, |_| true)
+        // All of them are read, because a node that is lost keeps the step from being undone.
+        Self::of(objects, differences(objects, before, after, paths), |_| true)
     }
 
     fn of(
         objects: &Staging<'_>,
-        [old, new]: [TreeId; 2],
-        paths: &PathSet,
+        found: backtrail_snapshot::Result<Vec<Difference>>,
         counts: impl Fn(StoragePolicy) -> bool,
     ) -> Result<Self> {
         let mut grade = Self { level: RecoveryLevel::Complete, reasons: Vec::new(), further: 0 };
@@ -53,8 +54,8 @@ impl Grade {
             }
             !entry.totals().is_all_stored()
         };
-        let mut judge_all = || {
-            for difference in unstored_differences(objects, old, new, paths)? {
+        let judge_all = || {
+            for difference in found? {
                 let [old, new] = [&difference.old, &difference.new].map(Option::as_ref);
                 // One reason for a path is enough.
                 let old = old.filter(|old| old.as_excluded().and(new.and_then(Entry::as_excluded)).is_none());

@@ -149,11 +149,12 @@ impl Store {
         if connection.is_autocommit() { self.transaction("BEGIN", body) } else { body() }
     }
 
-    fn transaction<T, E: From<Error>>(
+    pub(crate) fn transaction<T, E: From<Error>>(
         &self,
         begin: &str,
         body: impl FnOnce() -> std::result::Result<T, E>,
     ) -> std::result::Result<T, E> {
+        let _turn = self.take_turn();
         self.execute(begin, ())?;
         let _open = RollbackUnlessCommitted(self);
         let value = body()?;

@@ -13,6 +13,8 @@ const BORROWED: &str = "FROM loans JOIN folder_cache ON workspace = lender LEFT 
 const TREE: &str = "ifnull(new_tree, tree)";
 const DATA: &str = "ifnull(CAST(data || tail AS BLOB), data)";
 const NEWEST_LOAN: &str = "ifnull((SELECT max(id) FROM loans), 0)";
+/// Amendments join their rows once there are this many, which fill about three pages.
+const MOST_AMENDMENTS: usize = 128;
 
 /// The rows of a stat cache, by the paths of their folders.
 pub type CacheRows = FxHashMap<Vec<u8>, Vec<u8>>;
@@ -36,8 +38,8 @@ pub enum CacheEdit {
         /// The row.
         data: Vec<u8>,
     },
-    /// Adds a tail to one folder's row, in place of any added before. Tails lie together, so a commit that amends
-    /// many rows writes few pages.
+    /// Adds a tail to one folder's row. Earlier tails may stay before it, or go. Tails lie together, so a commit that
+    /// amends many rows writes few pages.
     Amend {
         /// The folder, relative to the root.
         path: Vec<u8>,
@@ -166,6 +168,21 @@ impl<'a> FolderCache<'a> {
 }
 
 impl Store {
+    /// Joins the amendments to their rows, if there are enough of them.
+    pub(crate) fn file_amendments(&self) -> Result<()> {
+        if self.one("SELECT count(*) FROM amendments", (), |row| row.get::<_, usize>(0))? >= MOST_AMENDMENTS {
+            self.batch("PRAGMA synchronous = NORMAL")?;
+            self.transaction("BEGIN IMMEDIATE", || {
+                self.batch(&format!(
+                    "UPDATE folder_cache SET tree = new_tree, last_loan = new_loan, data = {DATA}
+                    FROM amendments WHERE amendments.row = folder_cache.row;
+                    DELETE FROM amendments"
+                ))
+            })?;
+        }
+        Ok(())
+    }
+
     /// Drops the rows, of every workspace, whose node is not `kept`. Within the caller's transaction.
     pub(crate) fn drop_cache_rows(&self, kept: impl Fn(ObjectId) -> bool) -> Result<()> {
         let sql = format!("SELECT row, {TREE} FROM folder_cache LEFT JOIN amendments USING (row)");

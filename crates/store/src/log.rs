@@ -40,7 +40,7 @@ impl Store {
             return Ok(());
         }
         // On a full disk this fails, and moving the log is what makes room.
-        self.file_names().ok();
+        self.file_names().and_then(|()| self.file_amendments()).ok();
         let (logged, moved) = self.log_frames("PASSIVE")?;
         if moved < logged {
             return Ok(());

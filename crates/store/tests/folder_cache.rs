@@ -1,6 +1,6 @@
 //! Stat caches that borrow from each other, on a real database.
 
-use backtrail_store::{CacheEdit, CacheRows, FolderCache, ObjectId, Store};
+use backtrail_store::{CacheEdit, CacheRows, Commit, FolderCache, ObjectId, Quotas, Staging, Store};
 
 const PATHS: [&[u8]; 6] = [b"", b"a", b"a-", b"a/b", b"a/b/c", b"a0"];
 
@@ -68,4 +68,25 @@ fn a_cache_has_only_the_rows_that_it_put_or_borrowed() {
             PATHS.iter().for_each(|&path| assert_eq!(cache.get(path).unwrap().as_ref(), held.get(path)));
         }
     }
+}
+
+#[test]
+fn amendments_read_the_same_once_they_have_joined_their_rows() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::create(&folder.path().join("store.sqlite")).unwrap();
+    let (cache, tree) = (FolderCache::new(&store, 1), ObjectId::of(b"amended"));
+    let edits = (0..=u8::MAX).flat_map(|name| {
+        let put = CacheEdit::Put { path: vec![name], tree: ObjectId::of(b"put"), data: vec![0, name] };
+        [put, CacheEdit::Amend { path: vec![name], tree, tail: vec![0xff, 0] }]
+    });
+    // A store's first commit empties its log.
+    let staging = Staging::new(&store, Quotas::WAIVED);
+    staging.put(b"first").unwrap();
+    staging.commit(Commit::unsynced(Quotas::WAIVED), || cache.edit(&Vec::from_iter(edits))).unwrap();
+    assert_eq!(store.one("SELECT count(*) FROM amendments", (), |row| row.get::<_, u64>(0)).unwrap(), 0);
+    store.remove_objects(&[], |node| node == tree).unwrap();
+    assert_eq!(
+        cache.load().unwrap(),
+        (0..=u8::MAX).map(|name| (vec![name], vec![0, name, 0xff, 0])).collect()
+    );
 }

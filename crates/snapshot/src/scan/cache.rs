@@ -9,8 +9,9 @@ use crate::RelPath;
 use crate::git::{DOT_GIT, Repository};
 use crate::tree::Tree;
 
-/// A row in which more names have changed than this is written whole again.
+/// A row in which more names have changed than this, or whose amendments have grown longer, is written whole again.
 const MOST_AMENDED_NAMES: usize = 16;
+const MOST_AMENDED_BYTES: usize = 1024;
 const FEW_FILES: u64 = 400;
 const FEW_BYTES: u64 = 16 << 20;
 
@@ -31,7 +32,7 @@ pub struct Row<'a> {
     pub repository: Option<Box<Repository>>,
     #[serde(borrow)]
     pub names: Vec<Seen<'a>>,
-    /// The whole row that was stored, without its amendments.
+    /// The whole row that was stored, without its amendments. Empty if it is not to be amended.
     #[serde(skip)]
     pub whole: &'a [u8],
 }
@@ -78,6 +79,9 @@ impl<'a> Row<'a> {
         while !rest.is_empty() {
             let (amendment, _, after) = Self::unseal(rest, checksum)?;
             (last, rest) = (Some(amendment), after);
+        }
+        if bytes.len() > row.whole.len() + MOST_AMENDED_BYTES {
+            row.whole = &[];
         }
         let Some(amendment) = last else { return Some(row) };
         for seen in &amendment.names {

@@ -1,6 +1,7 @@
 //! The verdict on one file or link, and the reading of it.
 
 use std::io;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::Scope;
 use super::cache::Marks;
@@ -23,8 +24,8 @@ pub struct Candidate<'a> {
     pub unchanged: bool,
     /// Whether a restore has just put it here.
     pub written: bool,
-    /// Whether the last verdict, under the same rules, was reached without asking what Git tracks.
-    pub needed_no_index: bool,
+    /// Whether the same ignore rules did not match it last time, if it was stored then.
+    pub was_unmatched: bool,
 }
 
 impl Candidate<'_> {
@@ -33,10 +34,11 @@ impl Candidate<'_> {
         let path = self.frame.path.join(self.name);
         let previous = self.frame.previous()?.get(self.name);
         let protected = self.frame.protects(&path, false);
-        // Had the ignore rules matched it, the index would have been asked.
-        let is_unmatched = self.needed_no_index && previous.is_some_and(|entry| entry.as_file().is_some());
+        let is_unmatched = self.was_unmatched && previous.is_some_and(|entry| entry.as_file().is_some());
         let ignored =
             !is_unmatched && self.frame.ignores(&path, false) && !self.frame.tracks(&path, false, marks);
+        // A verdict under passing rules must not be taken over next time.
+        marks.uses_index |= self.frame.scanner.met_passing_rules.load(Relaxed);
         if let Some(cause) = self.exclusion(&path, previous, protected, ignored, marks) {
             return Ok(Some(excluded(cause, &self.stat)));
         }

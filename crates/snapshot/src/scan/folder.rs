@@ -26,7 +26,7 @@ const PAUSES_MS: [u64; 6] = [0, 0, 1, 2, 5, 12];
 const MANY_NAMES: usize = 64;
 const MANY_CHANGES: usize = 16;
 /// Past this many edits to the cache, rows are written whole, which keeps the amendments on few pages.
-const MOST_AMENDMENTS: usize = 64;
+const MOST_AMENDED_ROWS: usize = 64;
 
 /// A name, with what the last scan saw of it.
 type Listed<'a> = (&'a [u8], Option<&'a Seen<'a>>);
@@ -222,8 +222,9 @@ impl Frame<'_> {
                 Some(Err(error)) => Some(unreadable(error, &stat, &path())?),
                 None => {
                     let written = self.was_written(name, focus)?;
-                    let needed_no_index = same_rules && seen.is_some_and(|seen| !seen.marks.uses_index);
-                    Candidate { frame: self, name, stat, unchanged, written, needed_no_index }
+                    // Had the ignore rules matched it, the index would have been asked.
+                    let was_unmatched = same_rules && seen.is_some_and(|seen| !seen.marks.uses_index);
+                    Candidate { frame: self, name, stat, unchanged, written, was_unmatched }
                         .examine(&mut marks)?
                 }
             };
@@ -352,7 +353,7 @@ impl Frame<'_> {
     fn edit_to(&self, row: &Row<'_>) -> CacheEdit {
         let (path, tree) = (self.path.as_bytes().to_vec(), row.tree.id.0);
         let may_amend =
-            !self.scanner.is_of_a_copy() && self.scanner.cache_edits.lock().len() < MOST_AMENDMENTS;
+            !self.scanner.is_of_a_copy() && self.scanner.cache_edits.lock().len() < MOST_AMENDED_ROWS;
         match may_amend.then(|| row.amendment()).flatten() {
             Some(tail) => CacheEdit::Amend { path, tree, tail },
             None => CacheEdit::Put { path, tree, data: row.encode() },

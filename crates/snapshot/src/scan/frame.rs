@@ -2,6 +2,7 @@
 
 use std::iter::successors;
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::cache::{Marks, Row, Rules};
 use super::repository::LiveRepository;
@@ -187,13 +188,19 @@ impl<'a> Frame<'a> {
                 let fingerprint = bytes.as_ref().map_or(0, |_| self.scanner.settled_fingerprint(&stat));
                 let bytes = bytes.unwrap_or_default();
                 self.ignore_patterns = Patterns::parse(&bytes).into();
-                (fingerprint, xxhash_rust::xxh3::xxh3_64(&bytes) | 1)
+                (fingerprint, ignore_digest(&bytes))
             }
         };
     }
 
     fn ignore_patterns(&self) -> Option<&Patterns> {
-        let read = || Patterns::parse(&self.read_ignore_file().unwrap_or_default());
+        let read = || {
+            let bytes = self.read_ignore_file().unwrap_or_default();
+            self.scanner
+                .met_passing_rules
+                .fetch_or(ignore_digest(&bytes) != self.rules.ignore_file.1, Relaxed);
+            Patterns::parse(&bytes)
+        };
         (self.rules.ignore_file.1 != 0).then(|| self.ignore_patterns.get_or_init(read))
     }
 
@@ -203,4 +210,9 @@ impl<'a> Frame<'a> {
         let usable = stat.kind == Kind::File && stat.size <= LARGEST_IGNORE_FILE;
         usable.then(|| self.dir.read_file(IGNORE_FILE, &stat).ok())??
     }
+}
+
+/// Never zero, which stands for no file.
+fn ignore_digest(bytes: &[u8]) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(bytes) | 1
 }

@@ -117,6 +117,8 @@ struct Scanner<'a> {
     tally: Tally,
     /// A file has gained a second name, so its other names may have changed unnoticed.
     met_new_hard_link: AtomicBool,
+    /// An ignore file, when read, did not hold what its stat had promised.
+    met_passing_rules: AtomicBool,
     entered_unwatched: AtomicBool,
     /// Held while a huge file is in memory.
     huge_file_turn: Mutex<()>,
@@ -179,6 +181,7 @@ impl<'a> Scanner<'a> {
             unsettled: Mutex::default(),
             tally: Tally::default(),
             met_new_hard_link: AtomicBool::new(false),
+            met_passing_rules: AtomicBool::new(false),
             // Without the previous tree, there is no telling which folders were skipped before.
             entered_unwatched: AtomicBool::new(scan.previous.is_none()),
             huge_file_turn: Mutex::new(()),

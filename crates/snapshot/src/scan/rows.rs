@@ -26,7 +26,7 @@ pub struct Cached<'a> {
     ahead: Ahead,
 }
 
-/// What is read ahead. A cell holds `None` after a failure, which reading a single row then reports.
+/// What is read ahead. Where a cell holds `None`, the row is asked for again, which reports any failure.
 enum Ahead {
     All(OnceLock<Option<CacheRows>>),
     /// The folders in focus, each of which can be walked as soon as it has been read.
