@@ -16,8 +16,8 @@ use crate::os;
 const MOST_THREADS: usize = 8;
 /// Walks recurse once for each level of folders, and stolen work nests on top of that.
 const STACK_BYTES: usize = 64 << 20;
-/// Threads beyond the number of cores, for when others are waiting for the disk.
-const SPARES: usize = 2;
+/// Threads beyond the number of cores, for when others are waiting for reads. Waiting for syncs takes all that there are.
+const READING_SPARES: usize = 2;
 /// In reading that is shorter than this, a spare thread would only take a core from another.
 const SPARE_DELAY: Duration = Duration::from_millis(40);
 
@@ -35,6 +35,8 @@ struct Pool {
     threads: ThreadPool,
     /// Those that have not been started.
     spares: Mutex<Vec<ThreadBuilder>>,
+    /// How many of them reading leaves unstarted.
+    held_back: usize,
     started: Instant,
 }
 
@@ -47,7 +49,7 @@ impl Pool {
         if cores.min(affordable) < 2 {
             return None;
         }
-        let builder = ThreadPoolBuilder::new().num_threads(MOST_THREADS.min(cores + SPARES).min(affordable));
+        let builder = ThreadPoolBuilder::new().num_threads(MOST_THREADS.min(affordable));
         let builder = if IS_LENT.get() { builder.use_current_thread() } else { builder };
         let mut spares = Vec::new();
         let start = |worker: ThreadBuilder| {
@@ -59,19 +61,27 @@ impl Pool {
             Ok(())
         };
         let threads = builder.spawn_handler(start).build().ok()?;
-        Some(Self { threads, spares: Mutex::new(spares), started: Instant::now() })
+        Some(Self {
+            threads,
+            held_back: spares.len().saturating_sub(READING_SPARES),
+            spares: Mutex::new(spares),
+            started: Instant::now(),
+        })
     }
 
     fn get(worth_it: bool) -> Option<&'static ThreadPool> {
         let pool = worth_it.then(|| POOL.as_ref())??;
         if pool.started.elapsed() > SPARE_DELAY {
-            pool.start_spares();
+            pool.start_spares(pool.held_back);
         }
         Some(&pool.threads)
     }
 
-    fn start_spares(&self) {
-        let spares = std::mem::take(&mut *self.spares.lock());
+    fn start_spares(&self, except: usize) {
+        let mut unstarted = self.spares.lock();
+        let kept = except.min(unstarted.len());
+        let spares = unstarted.split_off(kept);
+        drop(unstarted);
         // The others do the share of one that cannot be had.
         spares.into_iter().for_each(|spare| drop(spawn(spare)));
     }
@@ -90,7 +100,7 @@ pub fn lend_this_thread() {
 
 /// Gets ready, in the background, for work that mostly waits for the disk.
 pub(crate) fn expect_waiting() {
-    POOL.as_ref().inspect(|pool| pool.threads.spawn(|| pool.start_spares()));
+    POOL.as_ref().inspect(|pool| pool.threads.spawn(|| pool.start_spares(0)));
 }
 
 /// Applies `work` to each item, in order of result. Threads are started only if the work is `worth_it`.
